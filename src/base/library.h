@@ -1,0 +1,32 @@
+/* Opens a heavy outside library on first use, so that Treadle loads without it. */
+#ifndef TREADLE_BASE_LIBRARY_H
+#define TREADLE_BASE_LIBRARY_H
+
+#include "base/error.h"
+
+#include <stdatomic.h>
+
+typedef struct library_symbol {
+    const char *name;
+    size_t offset; /* Of its function pointer in the library's table. */
+    bool optional; /* Left NULL when absent. */
+} library_symbol;
+
+/* One static instance describes each library. Libraries stay open until the process ends. */
+typedef struct library {
+    const char *title;             /* "LLVM 19" */
+    const char *const *file_names; /* Tried in order; ends with NULL. */
+    const char *advice;            /* "install it with: sudo apt-get install libllvm19" */
+    const library_symbol *symbols;
+    size_t symbol_count;
+    void *table; /* A struct of function pointers, filled by library_open. */
+    _Atomic(void *) handle;
+} library;
+
+/* Safe from any thread, and nearly free once it has succeeded. A failure names the advice. */
+tdl_status library_open(library *wanted);
+
+/* A symbol of an open library that is not in its list, or NULL. */
+void *library_find(library *opened, const char *name);
+
+#endif
