@@ -1,4 +1,4 @@
-/* Statuses, errors and element types: what every other Treadle header builds on. */
+/* Statuses, errors, element types and shapes: what every other Treadle header builds on. */
 #ifndef TREADLE_TYPES_H
 #define TREADLE_TYPES_H
 
@@ -32,6 +32,7 @@ typedef enum tdl_status {
 
 /* The type of an array's elements. */
 typedef enum tdl_dtype {
+    TDL_NO_DTYPE = 0, /* What a query gives when there is no answer. */
     TDL_BOOL = 1,
     TDL_I8 = 2,
     TDL_I16 = 3,
@@ -48,6 +49,54 @@ typedef enum tdl_dtype {
     TDL_C64 = 14,
     TDL_C128 = 15
 } tdl_dtype;
+
+typedef struct tdl_device tdl_device;
+typedef struct tdl_module tdl_module;
+typedef struct tdl_kernel tdl_kernel;
+typedef struct tdl_function tdl_function;
+typedef struct tdl_array tdl_array;
+
+/* A list of extents, borrowed for the length of a call. */
+typedef struct tdl_shape {
+    int count;
+    const int64_t *extents;
+} tdl_shape;
+
+/* TDL_SHAPE(500, 5000) is a shape, and TDL_SHAPE() that of a rank-0 array. The extents last until
+ * the end of the enclosing block in C. In C++ they last until the end of the statement, or as long
+ * as an `auto` variable that holds the result. */
+#ifdef __cplusplus
+extern "C++" {
+template <int Count> struct tdl_shape_holder {
+    int64_t extents[Count + 1];
+    operator tdl_shape() const {
+        return tdl_shape{Count, extents};
+    }
+};
+template <typename... Extents>
+inline tdl_shape_holder<sizeof...(Extents)> tdl_make_shape(Extents... extents) {
+    return {{static_cast<int64_t>(extents)..., 0}};
+}
+}
+#define TDL_SHAPE(...) tdl_make_shape(__VA_ARGS__)
+#else
+#define TDL_SHAPE(...)                                                                             \
+    ((tdl_shape){(int)(sizeof((const int64_t[]){0, __VA_ARGS__}) / sizeof(int64_t)) - 1,           \
+                 (const int64_t[]){0, __VA_ARGS__} + 1})
+#endif
+
+/* The library's version, such as "0.1.0". */
+TDL_API const char *tdl_version(void);
+
+/* The name of a type in kernels, such as "f32", and its size in bytes. "" and 0 if it is none. */
+TDL_API const char *tdl_dtype_name(tdl_dtype dtype);
+TDL_API size_t tdl_dtype_size(tdl_dtype dtype);
+
+/* The type of that name, or TDL_NO_DTYPE. "int", "long", "float" and "double" are known too. */
+TDL_API tdl_dtype tdl_dtype_named(const char *name);
+
+/* Frees a `char *` that a Treadle function returned. NULL is ignored. */
+TDL_API void tdl_text_free(char *text);
 
 /* The message of this thread's last failure, or "". It lasts until the thread's next failure. */
 TDL_API const char *tdl_error(void);
