@@ -1,36 +1,74 @@
+# Builds libtreadle, the treadle command, the examples and the tests. Sources are found by folder.
 cmake_minimum_required(VERSION 3.22)
-project(treadle VERSION 0.1.0 LANGUAGES C)
+project(treadle VERSION 0.1.0 DESCRIPTION "A JIT compiler for numerical kernels" LANGUAGES C)
 
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-  -ffp-contract=off)
-add_compile_definitions(_GNU_SOURCE)
+option(BUILD_TESTING "Build the tests, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
+option(TREADLE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TREADLE_WERROR "Treat warnings as errors" OFF)
+set(TREADLE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
 
 find_package(Threads REQUIRED)
-find_path(LLVM_C_INCLUDE_DIR llvm-c/Core.h HINTS /usr/lib/llvm-19/include REQUIRED)
+find_path(LLVM_C_INCLUDE_DIR llvm-c/Core.h HINTS /usr/lib/llvm-19/include /usr/lib64/llvm19/include)
+if(NOT LLVM_C_INCLUDE_DIR)
+  message(FATAL_ERROR "LLVM 19's C headers are missing: install llvm-19-dev, as scripts/build "
+    "does, or set LLVM_C_INCLUDE_DIR to the folder that holds llvm-c/.")
+endif()
+
+# The library. Its objects are compiled once, for the shared library and for the tests.
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|mpi)/")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|mpi)/[^/]*$")
 file(GLOB_RECURSE hashed_sources CONFIGURE_DEPENDS src/*.c src/*.h src/*.tdl)
 add_custom_command(OUTPUT embedded.c
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE_DIR=${PROJECT_SOURCE_DIR}/src" -DOUTPUT=embedded.c
     -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
   DEPENDS cmake/embed.cmake ${hashed_sources} VERBATIM)
 
-add_library(treadle_internals STATIC ${library_sources} embedded.c)
-target_include_directories(treadle_internals PUBLIC include src)
-target_include_directories(treadle_internals SYSTEM PUBLIC "${LLVM_C_INCLUDE_DIR}")
-target_link_libraries(treadle_internals PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+add_library(treadle_objects OBJECT ${library_sources} embedded.c)
+target_include_directories(treadle_objects PUBLIC include src)
+target_include_directories(treadle_objects SYSTEM PUBLIC "${LLVM_C_INCLUDE_DIR}")
+target_link_libraries(treadle_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
-enable_testing()
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/test_*.c)
-foreach(source IN LISTS test_sources)
-  get_filename_component(name "${source}" NAME_WE)
-  add_executable(${name} "${source}")
-  target_link_libraries(${name} PRIVATE treadle_internals cmocka)
-  add_test(NAME ${name} COMMAND ${name})
-endforeach()
+add_library(treadle_internals STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(treadle_internals PUBLIC treadle_objects)
+
+add_library(treadle SHARED)
+add_library(treadle::treadle ALIAS treadle)
+target_link_libraries(treadle PRIVATE treadle_objects)
+target_include_directories(treadle INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+# It stays mapped after dlclose, because worker threads and exit handlers run its code.
+target_link_options(treadle PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
+  LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+set_target_properties(treadle PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+
+# The programs, which see only the public API.
+
+add_custom_target(programs)
+add_dependencies(programs treadle)
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+if(command_sources)
+  add_executable(treadle_command ${command_sources})
+  target_link_libraries(treadle_command PRIVATE treadle m)
+  target_compile_definitions(treadle_command PRIVATE "TREADLE_VERSION=\"${PROJECT_VERSION}\"")
+  set_target_properties(treadle_command PROPERTIES OUTPUT_NAME treadle)
+  add_dependencies(programs treadle_command)
+endif()
+
+if(TREADLE_EXAMPLES)
+  include(cmake/examples.cmake)
+endif()
+if(BUILD_TESTING)
+  enable_testing()
+  include(cmake/tests.cmake)
+endif()
+include(cmake/install.cmake)
