@@ -1,0 +1,213 @@
+/* The intermediate representation: typed SSA in a tree of regions.
+ *
+ * A region is a list of operations that ends in IR_EXIT, IR_REPEAT or IR_UNREACHABLE. A value is
+ * visible to what follows it in its region, nested regions included; it leaves the region only as
+ * a result. IR_EXIT leaves its `target`, any operation around it up to the nearest IR_FOREACH or
+ * IR_GROUPS, and its operands become the target's results. That one form is `break`, `continue`,
+ * `return` and the end of a branch.
+ *
+ *   IR_BLOCK    One region.
+ *   IR_IF       (condition). Two regions: then and else.
+ *   IR_LOOP     (first values...). One region, with an argument per operand. At most one IR_REPEAT,
+ *               the last operation of that region, starts it again with new arguments.
+ *   IR_FOREACH  A parallel loop; see ir_foreach.
+ *   IR_GROUPS   One region, run by every item of a raw launch. At most one to a function, standing
+ *               in the root region with only parameters, pure operations and `require` before it.
+ *
+ * Functions are never changed once built: builder.h makes them, and rewrite.h copies them with
+ * changes. Operations have dense ids, so analyses keep their facts in arrays. */
+#ifndef TREADLE_IR_IR_H
+#define TREADLE_IR_IR_H
+
+#include "base/source.h"
+#include "ir/opcodes.h"
+#include "ir/scalar.h"
+
+/* An array's axes may be followed by those of a mat and of a complex number. */
+enum {
+    IR_MAX_RANK = TDL_MAX_RANK + 3,
+    IR_GRID_AXES = 3
+};
+
+typedef struct ir_op ir_op;
+
+typedef enum ir_space {
+    IR_SPACE_PARAMETER, /* The caller's. */
+    IR_SPACE_SCRATCH,   /* On the device, unwritten each time that its IR_ARRAY runs. */
+    IR_SPACE_LOCAL,     /* Of one iteration or item, or of the code outside them. */
+    IR_SPACE_SHARED,    /* Of one group. */
+    IR_SPACE_TABLE,     /* Constants, in `data`. */
+    IR_SPACE_LOG        /* Only in plans: the device's log; see log.h. */
+} ir_space;
+
+/* What an IR_ARRAY declares. Its operands are its `rank` extents, which are constants for local,
+ * shared and table arrays. In plans and tasks every array is flat: it has rank 1, and its index is
+ * an offset in elements. There a parameter has no operand, and its offsets may be negative. */
+typedef struct ir_array {
+    const char *name; /* For messages; any text. */
+    ir_space space;
+    int rank;
+    int component_axes; /* Trailing axes that the source calls components rather than indices. */
+    bool writable;
+    bool zeroed;      /* A local array that is cleared when its IR_ARRAY runs. Never in tasks. */
+    const void *data; /* A table's elements, row-major. */
+    int parameter;    /* A parameter's place in ir_function.parameters. */
+    int alignment;    /* In tasks: bytes that the address of element 0 is a multiple of. */
+    int alias_group;  /* In tasks: parameters of different groups do not overlap, or are only read.
+                       */
+} ir_array;
+
+typedef enum ir_atomic_kind {
+    IR_ATOMIC_ADD, /* Subtraction adds the negation. */
+    IR_ATOMIC_MIN, /* As IR_MIN and IR_MAX. */
+    IR_ATOMIC_MAX,
+    IR_ATOMIC_AND,
+    IR_ATOMIC_OR,
+    IR_ATOMIC_XOR,
+    IR_ATOMIC_EXCHANGE,
+    IR_ATOMIC_LOAD,            /* Takes no value. */
+    IR_ATOMIC_STORE,           /* Gives none. */
+    IR_ATOMIC_COMPARE_EXCHANGE /* Compares bits. */
+} ir_atomic_kind;
+
+/* The operands of an IR_FOREACH are a begin and an end for each axis, the last axis being the
+ * fastest, then the neutral element of the tuple that it reduces, as constants.
+ *
+ *   IR_BODY     (an index per axis) exits with this iteration's tuple. It may have effects.
+ *   IR_COMBINE  (one tuple, another) exits with their combination. It is pure, free of loops,
+ *               associative and commutative, and uses nothing from outside. Present when the tuple
+ *               is not empty.
+ *   IR_FINISH   (an index per axis that is not reduced, the tuple) runs once for each such index,
+ *               even when the reduced range is empty, and stores what it wants to keep.
+ *
+ * With a tuple and no IR_FINISH, every axis is reduced and the tuple is the operation's results.
+ * With no tuple, no axis is. A foreach never holds another. */
+typedef struct ir_foreach {
+    int axis_count;
+    int tuple_size;
+    uint64_t reduced_axes; /* Bit k for axis k. */
+    bool any_order;        /* The target may reorder and tile the axes, as for a transposed copy. */
+} ir_foreach;
+
+enum {
+    IR_THEN = 0,
+    IR_ELSE = 1,
+    IR_BODY = 0,
+    IR_COMBINE = 1,
+    IR_FINISH = 2
+};
+
+/* Text with values in it: pieces[0], value 0, pieces[1], ..., pieces[value_count]. */
+typedef struct ir_message {
+    tdl_status status; /* What the launch fails with; TDL_OK for a `print`. */
+    int value_count;
+    const char *const *pieces;
+} ir_message;
+
+typedef struct ir_region {
+    ir_op *owner;
+    ir_op *first;
+    ir_op *last;
+    ir_op **arguments;
+    int argument_count;
+    int depth; /* The root region's is 0. */
+} ir_region;
+
+/* An operation, and the value that it gives. */
+struct ir_op {
+    ir_opcode opcode;
+    ir_type type; /* IR_VOID when it gives none, or gives `results`. */
+    int id;       /* Below its function's op_count. */
+    int operand_count;
+    ir_op **operands;
+    ir_op *next;
+    ir_region *parent; /* NULL for constants and the root. A result has its operation's. */
+    ir_region *regions;
+    ir_op **results;
+    int region_count;
+    int result_count;
+    int exit_count; /* Of the IR_EXITs that leave it. */
+    int index;      /* As its opcode says. An IR_ATOMIC keeps its ir_atomic_kind here. */
+    union {
+        ir_scalar constant;
+        ir_op *target; /* IR_EXIT, IR_REPEAT and IR_RESULT. */
+        const ir_array *array;
+        const ir_foreach *foreach;
+        const ir_message *message;
+    };
+    source_position position;
+};
+
+/* A kernel as first built, a plan, or a task.
+ *
+ * A task has no variables, messages or scratch arrays, and takes one of three forms. All but the
+ * last start with a prologue that is the same for every iteration: parameters, tables, pure
+ * operations, and loads of elements that the task does not write.
+ *
+ *   Parallel  The prologue and one IR_FOREACH, with no results. Its ranges begin at 0, and the
+ *             first parameters are their extents, none negative; an end operand is that parameter,
+ *             or a constant equal to it. Only a reduced extent may be 0.
+ *   Raw       The prologue and one IR_GROUPS.
+ *   Serial    Any code with neither, run once. */
+typedef struct ir_function {
+    const char *name;   /* Any text; for people only. */
+    ir_op *root;        /* An IR_BLOCK. */
+    ir_op **parameters; /* IR_PARAMETERs and IR_ARRAYs. */
+    int parameter_count;
+    int op_count;
+    int group_size[IR_GRID_AXES]; /* With IR_GROUPS. */
+    int subgroup_size;
+    bool small_offsets; /* In tasks: each array's elements lie within 2^31 bytes of element 0. */
+} ir_function;
+
+#define IR_FOR_EACH_OP(op, region) for (ir_op *op = (region)->first; op; op = op->next)
+
+static inline ir_region *ir_root_region(const ir_function *function) {
+    return &function->root->regions[0];
+}
+
+static inline bool ir_is_constant(const ir_op *op) {
+    return op->opcode == IR_CONSTANT;
+}
+
+/* Whether `op` is this integer or bool constant. */
+static inline bool ir_is_value(const ir_op *op, int64_t value) {
+    return ir_is_constant(op) && !ir_is_float(op->type) && op->constant.i == value;
+}
+
+/* Whether it is an IR_LOAD, IR_STORE or IR_ATOMIC. */
+static inline bool ir_is_access(const ir_op *op) {
+    return op->opcode == IR_LOAD || op->opcode == IR_STORE || op->opcode == IR_ATOMIC;
+}
+
+/* Whether it is an access that may change its element. */
+static inline bool ir_is_write(const ir_op *op) {
+    return op->opcode == IR_STORE || (op->opcode == IR_ATOMIC && op->index != IR_ATOMIC_LOAD);
+}
+
+/* The function's IR_FOREACH or IR_GROUPS if one stands in its root region, else NULL. */
+ir_op *ir_parallel_op(const ir_function *function);
+
+/* Whether `value` is defined in one of the regions of `outer`, at any depth. */
+bool ir_is_inside(const ir_op *value, const ir_op *outer);
+
+/* Calls `visit` on each operation in the regions of `outer`, in order, outer ones first. */
+void ir_walk(const ir_op *outer, void (*visit)(ir_op *op, void *context), void *context);
+
+/* Whether an operation in the regions of `outer` passes `test`. */
+bool ir_contains(const ir_op *outer, bool (*test)(const ir_op *op));
+
+/* The number of operations in the regions of `outer`. */
+int ir_size(const ir_op *outer);
+
+/* How many operands each value is, by id. */
+int *ir_count_uses(arena *memory, const ir_function *function);
+
+/* The element count of an array whose extents are constants. */
+int64_t ir_array_size(const ir_op *array);
+
+/* Appends the message with its values, whose types are `types`. */
+void ir_message_format(text *out, const ir_message *message, const ir_type *types,
+                       const ir_scalar *values);
+
+#endif

@@ -1,0 +1,15 @@
+/* General clean-ups, for the passes and for targets that rewrite a task. Each returns a copy that
+ * keeps the function's parameters. */
+#ifndef TREADLE_IR_TIDY_H
+#define TREADLE_IR_TIDY_H
+
+#include "ir/ir.h"
+
+/* Replaces every variable by SSA values, adding results and loop arguments where needed. */
+ir_function *ir_promote_variables(arena *memory, const ir_function *function);
+
+/* Drops what is unused, forwards results and loop arguments that have one value, and turns short
+ * pure branches into selects. */
+ir_function *ir_simplify(arena *memory, const ir_function *function);
+
+#endif

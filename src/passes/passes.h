@@ -1,0 +1,57 @@
+/* From a kernel's first IR to a plan and its tasks. pipeline.c lists the passes. */
+#ifndef TREADLE_PASSES_PASSES_H
+#define TREADLE_PASSES_PASSES_H
+
+#include "ir/hardware.h"
+#include "ir/log.h"
+
+#define LAYOUT_ANY_STRIDE INT64_MIN
+
+/* What a plan may assume of the view given for an array parameter.
+ *
+ * The view's axes are the array's, except that the array's first axis may be spread, row-major,
+ * over several: rank - (the array's rank) + 1 of them. That serves `x[...n]` when its axes do not
+ * merge into one. Strides count scalar elements. */
+typedef struct array_layout {
+    int rank;
+    int64_t strides[IR_MAX_RANK]; /* A known stride, or LAYOUT_ANY_STRIDE. */
+    int alignment;   /* Bytes that the address of the first element is a multiple of. */
+    int alias_group; /* At least 0; equal for arrays that overlap, when one of them is written. */
+} array_layout;
+
+/* Spread arrays whose first extent is the same IR value must be spread over the same extents. */
+typedef struct plan_options {
+    const hardware *target;
+    const array_layout *layouts; /* One per parameter; a scalar's is ignored. */
+    bool small_offsets;          /* Each parameter's elements lie within 2^31 bytes of its first. */
+    bool checking;
+} plan_options;
+
+/* `steps` has the kernel's parameters and runs on the host, by ir_machine_run, which returns:
+ *
+ *   IR_ARRAY    A parameter; a scratch array to allocate (its operand is its element count, or
+ *               negative if that is invalid or overflows), in place of what this operation
+ *               allocated before; or the device's log.
+ *   IR_EXTENT, IR_STRIDE   A property of the view given for a parameter.
+ *   IR_LOG_TAG  A u32 by which the runtime finds this plan's `sites` from a record in the log.
+ *   IR_REQUIRE  Fails the launch with its message unless its first operand is true.
+ *   IR_LAUNCH   Runs a task. A raw one takes the caller's grid.
+ *   IR_LOAD     Waits for the device, and reads an element.
+ *   IR_STORE    Writes an element; only with HARDWARE_HOST_MEMORY.
+ *   IR_EXIT     The end. */
+typedef struct plan {
+    ir_function *steps;
+    ir_function **tasks; /* Each root has the source position of its loop. */
+    int task_count;
+    ir_log_site *sites;
+    int site_count;
+} plan;
+
+/* Fails for a kernel that the hardware cannot run, or that passes_prove_uniformity refuses. */
+plan *passes_make_plan(arena *memory, const ir_function *kernel, const plan_options *options);
+
+/* Fails with a compile error unless each barrier and collective of a kernel, in its first IR, is
+ * sure to be reached by the whole group or subgroup. */
+void passes_prove_uniformity(arena *memory, const ir_function *kernel);
+
+#endif
