@@ -1,0 +1,41 @@
+/* Array handles, and what storage and launches ask of the lazy graph.
+ *
+ * Every function here needs the lock of the array's device. A handle that one of them makes is in
+ * no scope until it is given to scope_adopt. */
+#ifndef TREADLE_ARRAY_ARRAY_H
+#define TREADLE_ARRAY_ARRAY_H
+
+#include "array/scope.h"
+#include "runtime/runtime.h"
+#include "runtime/view.h"
+
+struct tdl_array {
+    scope_link scope;
+    tdl_device *device; /* Retained. */
+    /* Its type, rank, extents and `is_read_only` never change, and can be read without the lock.
+     * The rest is valid once array_store has succeeded, and does not change after that. */
+    view view;
+    int64_t axes[]; /* The extents, then the strides. */
+};
+
+/* A handle to a stored view. It copies the lists and retains the buffer. NULL on failure. */
+tdl_array *array_from_view(const view *stored);
+
+/* Another handle to the same elements, evaluated or not. NULL on failure. */
+tdl_array *array_alias(tdl_array *array, bool is_read_only);
+
+void array_destroy(tdl_array *array);
+
+/* Evaluates the array if it is lazy, so that its `view` is whole. */
+tdl_status array_store(tdl_array *array);
+
+/* Evaluates whatever unevaluated expression reads memory that `target` covers. */
+tdl_status array_prepare_write(const view *target);
+
+/* Whether the array may be written: it is not read-only, nor a broadcast. */
+bool array_is_writable(const tdl_array *array);
+
+/* Copies between stored views of one device, type and shape that do not overlap. */
+tdl_status array_copy_view(const view *to, const view *from);
+
+#endif
