@@ -27,8 +27,10 @@
 #ifndef TREADLE_H
 #define TREADLE_H
 
+#include <treadle/array.h>
 #include <treadle/device.h>
 #include <treadle/dlpack.h>
+#include <treadle/elementwise.h>
 #include <treadle/inspect.h>
 #include <treadle/launch.h>
 #include <treadle/module.h>
