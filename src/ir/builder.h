@@ -30,7 +30,7 @@ ir_op *ir_constant(ir_builder *builder, ir_type type, ir_scalar value);
 ir_op *ir_integer(ir_builder *builder, ir_type type, int64_t value);
 ir_op *ir_real(ir_builder *builder, ir_type type, double value);
 
-/* Appends the next scalar parameter. Call it in the root region. */
+/* Appends the next scalar parameter to the root region, from wherever the builder stands. */
 ir_op *ir_parameter(ir_builder *builder, ir_type type);
 
 ir_op *ir_unary(ir_builder *builder, ir_opcode opcode, ir_op *operand);
@@ -60,8 +60,8 @@ ir_op *ir_variable(ir_builder *builder, ir_op *first_value);
 ir_op *ir_get(ir_builder *builder, ir_op *variable);
 void ir_set(ir_builder *builder, ir_op *variable, ir_op *value);
 
-/* Copies `array`. One in IR_SPACE_PARAMETER becomes the next parameter, and is declared in the root
- * region; `extents` is NULL when it is flat. Others may be declared anywhere. */
+/* Copies `array`. One in IR_SPACE_PARAMETER becomes the next parameter, and goes to the root
+ * region from wherever the builder stands; `extents` is NULL when it is flat. */
 ir_op *ir_declare_array(ir_builder *builder, ir_type type, const ir_array *array,
                         ir_op *const *extents);
 

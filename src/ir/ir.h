@@ -185,6 +185,20 @@ static inline bool ir_is_write(const ir_op *op) {
     return op->opcode == IR_STORE || (op->opcode == IR_ATOMIC && op->index != IR_ATOMIC_LOAD);
 }
 
+static inline bool ir_is_parallel(const ir_op *op) {
+    return op->opcode == IR_FOREACH || op->opcode == IR_GROUPS;
+}
+
+/* The neutral element of a foreach's tuple. */
+static inline ir_op **ir_neutrals(const ir_op *foreach) {
+    return foreach->operands + (ptrdiff_t)2 * foreach->foreach->axis_count;
+}
+
+/* Whether it declares an array in `space`. */
+static inline bool ir_is_array_in(const ir_op *op, ir_space space) {
+    return op->opcode == IR_ARRAY && op->array->space == space;
+}
+
 /* The function's IR_FOREACH or IR_GROUPS if one stands in its root region, else NULL. */
 ir_op *ir_parallel_op(const ir_function *function);
 
@@ -197,6 +211,9 @@ void ir_walk(const ir_op *outer, void (*visit)(ir_op *op, void *context), void *
 /* Whether an operation in the regions of `outer` passes `test`. */
 bool ir_contains(const ir_op *outer, bool (*test)(const ir_op *op));
 
+/* Whether `op`, of a finished function, is or holds an exit from an operation around it. */
+bool ir_escapes(const ir_op *op);
+
 /* The number of operations in the regions of `outer`. */
 int ir_size(const ir_op *outer);
 
@@ -205,6 +222,10 @@ int *ir_count_uses(arena *memory, const ir_function *function);
 
 /* The element count of an array whose extents are constants. */
 int64_t ir_array_size(const ir_op *array);
+
+/* The row-major offset of an element of such an array, or -1 unless its indices are constants in
+ * range. */
+int64_t ir_constant_offset(const ir_op *array, ir_op *const *indices);
 
 /* Appends the message with its values, whose types are `types`. */
 void ir_message_format(text *out, const ir_message *message, const ir_type *types,

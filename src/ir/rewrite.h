@@ -32,6 +32,8 @@ ir_function *ir_rewrite(arena *memory, const ir_function *from, ir_rewrite_rule 
 /* A copy that shares nothing but source files with the original. */
 ir_function *ir_clone(arena *memory, const ir_function *from);
 
+const ir_message *ir_clone_message(arena *memory, const ir_message *message);
+
 ir_op *ir_mapped(ir_rewriter *rewriter, const ir_op *value);
 ir_op **ir_mapped_operands(ir_rewriter *rewriter, const ir_op *op);
 void ir_map(ir_rewriter *rewriter, const ir_op *value, ir_op *copy);
@@ -47,6 +49,9 @@ void ir_copy_op(ir_rewriter *rewriter, ir_op *op);
 /* Rewrites a region's operations where the builder stands. Its arguments, and the targets of its
  * exits, are mapped already. A region may be rewritten any number of times. */
 void ir_rewrite_region(ir_rewriter *rewriter, const ir_region *region);
+
+/* Rewrites the regions of `op` after its first, into the operation that is being built. */
+void ir_rewrite_later_regions(ir_rewriter *rewriter, const ir_op *op);
 
 /* Rewrites a region as a block, on `arguments`, and returns what it exits its owner with. This
  * inlines the body, combiner or finish of a foreach. */

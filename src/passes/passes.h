@@ -31,7 +31,7 @@ typedef struct plan_options {
  *
  *   IR_ARRAY    A parameter; a scratch array to allocate (its operand is its element count, or
  *               negative if that is invalid or overflows), in place of what this operation
- *               allocated before; or the device's log.
+ *               allocated before; the device's log; or a table, which stays on the host.
  *   IR_EXTENT, IR_STRIDE   A property of the view given for a parameter.
  *   IR_LOG_TAG  A u32 by which the runtime finds this plan's `sites` from a record in the log.
  *   IR_REQUIRE  Fails the launch with its message unless its first operand is true.
@@ -53,5 +53,10 @@ plan *passes_make_plan(arena *memory, const ir_function *kernel, const plan_opti
 /* Fails with a compile error unless each barrier and collective of a kernel, in its first IR, is
  * sure to be reached by the whole group or subgroup. */
 void passes_prove_uniformity(arena *memory, const ir_function *kernel);
+
+/* What a launch of the kernel refuses before anything runs, alone: a function of the kernel's
+ * parameters that holds each `require` and the refusals of accesses that are sure to be out of
+ * range. Plans include it; a device that interprets the kernel runs it first. */
+ir_function *passes_make_guard(arena *memory, const ir_function *kernel);
 
 #endif
