@@ -1,0 +1,1 @@
+"""Treadle beside its peers. scripts/bench runs this package, and docs/benchmarks.md explains it."""
