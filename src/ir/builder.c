@@ -207,6 +207,18 @@ ir_op *ir_bitcast(ir_builder *builder, ir_type type, ir_op *value) {
     return ir_emit(builder, IR_BITCAST, type, 0, &value, 1);
 }
 
+static ir_type type_of_bits(ir_type type) {
+    return ir_is_float(type) ? ir_integer_type(ir_type_size(type), false) : type;
+}
+
+ir_op *ir_widen_bits(ir_builder *builder, ir_op *value) {
+    return ir_convert(builder, IR_U64, ir_bitcast(builder, type_of_bits(value->type), value));
+}
+
+ir_op *ir_narrow_bits(ir_builder *builder, ir_type type, ir_op *bits) {
+    return ir_bitcast(builder, type, ir_convert(builder, type_of_bits(type), bits));
+}
+
 static ir_op *add_parameter(ir_builder *builder, ir_op *op) {
     ir_region *root = ir_root_region(builder->function);
     ir_insert_after(root, root->last, op);

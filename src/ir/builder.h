@@ -40,6 +40,10 @@ ir_op *ir_select(ir_builder *builder, ir_op *condition, ir_op *if_true, ir_op *i
 ir_op *ir_convert(ir_builder *builder, ir_type type, ir_op *value);
 ir_op *ir_bitcast(ir_builder *builder, ir_type type, ir_op *value);
 
+/* Any value as a u64 that holds its bits, and back. */
+ir_op *ir_widen_bits(ir_builder *builder, ir_op *value);
+ir_op *ir_narrow_bits(ir_builder *builder, ir_type type, ir_op *bits);
+
 /* The general form, for any operation without regions, an array, a message or a target. */
 ir_op *ir_emit(ir_builder *builder, ir_opcode opcode, ir_type type, int index,
                ir_op *const *operands, int operand_count);

@@ -49,12 +49,13 @@ typedef struct ir_array {
     int rank;
     int component_axes; /* Trailing axes that the source calls components rather than indices. */
     bool writable;
-    bool zeroed;      /* A local array that is cleared when its IR_ARRAY runs. Never in tasks. */
-    const void *data; /* A table's elements, row-major. */
-    int parameter;    /* A parameter's place in ir_function.parameters. */
-    int alignment;    /* In tasks: bytes that the address of element 0 is a multiple of. */
-    int alias_group;  /* In tasks: parameters of different groups do not overlap, or are only read.
-                       */
+    bool zeroed;       /* A local array that is cleared when its IR_ARRAY runs. Never in tasks. */
+    const void *data;  /* A table's elements, row-major. */
+    int parameter;     /* A parameter's place in ir_function.parameters. */
+    int alignment;     /* In tasks: bytes that the address of element 0 is a multiple of. */
+    int alias_group;   /* In tasks: parameters of different groups do not overlap, or are only read.
+                        */
+    bool may_be_large; /* In plans: its elements may lie 2^31 bytes or more from element 0. */
 } ir_array;
 
 typedef enum ir_atomic_kind {

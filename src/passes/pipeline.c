@@ -1,0 +1,74 @@
+/* The order of the passes. */
+#include "passes/pipeline.h"
+
+#include "ir/tidy.h"
+#include "ir/verify.h"
+
+static bool is_variable(const ir_op *op) {
+    return op->opcode == IR_VARIABLE;
+}
+
+static const ir_function *promote(const pass_context *context, const ir_function *function) {
+    bool has_variables = ir_contains(function->root, is_variable);
+    return has_variables ? ir_promote_variables(context->memory, function) : function;
+}
+
+static const ir_function *simplify(const pass_context *context, const ir_function *function) {
+    return ir_simplify(context->memory, function);
+}
+
+static const struct {
+    const char *name;
+    pass *run;
+} pipeline[] = {
+    {"promoting variables", promote},
+    {"proving uniformity", pass_prove_uniformity},
+    {"refusing bad accesses", pass_refuse_bad_accesses},
+    {"inserting checks", pass_insert_checks},
+    {"simplifying", simplify},
+    {"unrolling loops", pass_unroll_loops},
+    {"splitting local arrays", pass_split_local_arrays},
+    {"containing exits", pass_contain_exits},
+    {"promoting new variables", promote},
+    {"lowering messages", pass_lower_messages},
+    {"lowering halves", pass_lower_halves},
+    {"flattening arrays", pass_flatten_arrays},
+    {"ordering axes", pass_order_axes},
+    {"simplifying flat code", simplify},
+    {"splitting tasks", pass_split_tasks},
+    {"simplifying the plan", simplify},
+};
+
+plan *passes_make_plan(arena *memory, const ir_function *kernel, const plan_options *options) {
+    pass_context context = {memory, options, ARENA_NEW(memory, plan)};
+    ir_verify_when_testing(memory, kernel, "lowering");
+    hardware_check_kernel(memory, options->target, kernel);
+    const ir_function *function = kernel;
+    for (size_t i = 0; i < COUNT_OF(pipeline); i++) {
+        function = pipeline[i].run(&context, function);
+        ir_verify_when_testing(memory, function, pipeline[i].name);
+    }
+    context.result->steps = (ir_function *)function;
+    return context.result;
+}
+
+void passes_prove_uniformity(arena *memory, const ir_function *kernel) {
+    pass_context context = {.memory = memory};
+    const ir_op *parallel = ir_parallel_op(kernel);
+    if (parallel && parallel->opcode == IR_GROUPS) {
+        pass_prove_uniformity(&context, promote(&context, kernel));
+    }
+}
+
+bool pass_is_serial(const ir_op *op) {
+    for (const ir_region *region = op->parent; region; region = region->owner->parent) {
+        if (ir_is_parallel(region->owner)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool pass_needs_host(const ir_op *op) {
+    return ir_is_parallel(op) || ir_is_array_in(op, IR_SPACE_SCRATCH);
+}

@@ -1,0 +1,39 @@
+/* The passes. Each returns a changed copy of a function, or the function itself when there is
+ * nothing to change, and has its contract at the top of its file. */
+#ifndef TREADLE_PASSES_PIPELINE_H
+#define TREADLE_PASSES_PIPELINE_H
+
+#include "passes/passes.h"
+
+typedef struct pass_context {
+    arena *memory;
+    const plan_options *options;
+    plan *result;
+} pass_context;
+
+typedef const ir_function *pass(const pass_context *context, const ir_function *function);
+
+pass pass_prove_uniformity;
+pass pass_refuse_bad_accesses;
+pass pass_insert_checks;
+pass pass_unroll_loops;
+pass pass_split_local_arrays;
+pass pass_contain_exits;
+pass pass_lower_messages;
+pass pass_lower_halves;
+pass pass_flatten_arrays;
+pass pass_order_axes;
+pass pass_split_tasks;
+
+/* The message for an access that is out of range. Its values are the indices, then the extents.
+ * An index that is NULL in `indices` is shown as unknown, and has no value. */
+const ir_message *pass_out_of_range_message(arena *memory, const ir_array *array,
+                                            ir_op *const *indices);
+
+/* Whether `op` stands outside every foreach and raw body. */
+bool pass_is_serial(const ir_op *op);
+
+/* Whether only the host can start `op`: it is a parallel region or a scratch array. */
+bool pass_needs_host(const ir_op *op);
+
+#endif
