@@ -303,11 +303,34 @@ void ir_set(ir_builder *builder, ir_op *variable, ir_op *value) {
     ir_emit(builder, IR_SET, IR_VOID, 0, (ir_op *[]){variable, value}, 2);
 }
 
+static bool is_same_table(const ir_op *one, const ir_op *other) {
+    bool same = one->array->data == other->array->data && one->type == other->type &&
+                one->operand_count == other->operand_count;
+    for (int axis = 0; same && axis < one->operand_count; axis++) {
+        same = one->operands[axis] == other->operands[axis];
+    }
+    return same;
+}
+
+static ir_op *share_table(ir_builder *builder, ir_op *table) {
+    for (int i = 0; i < builder->state->tables.count; i++) {
+        if (is_same_table(builder->state->tables.items[i], table)) {
+            return builder->state->tables.items[i];
+        }
+    }
+    ir_insert_after(ir_root_region(builder->function), NULL, table);
+    LIST_PUSH(builder->memory, &builder->state->tables, table);
+    return table;
+}
+
 ir_op *ir_declare_array(ir_builder *builder, ir_type type, const ir_array *array,
                         ir_op *const *extents) {
     ir_array *copy = arena_copy(builder->memory, array, sizeof *array);
     ir_op *op = ir_new_op(builder, IR_ARRAY, type, extents, extents ? array->rank : 0);
     op->array = copy;
+    if (array->space == IR_SPACE_TABLE) {
+        return share_table(builder, op);
+    }
     if (array->space != IR_SPACE_PARAMETER) {
         return ir_append(builder, op);
     }

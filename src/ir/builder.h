@@ -65,7 +65,8 @@ ir_op *ir_get(ir_builder *builder, ir_op *variable);
 void ir_set(ir_builder *builder, ir_op *variable, ir_op *value);
 
 /* Copies `array`. One in IR_SPACE_PARAMETER becomes the next parameter, and goes to the root
- * region from wherever the builder stands; `extents` is NULL when it is flat. */
+ * region from wherever the builder stands; `extents` is NULL when it is flat. A table goes there
+ * too, once for each `data` and shape. */
 ir_op *ir_declare_array(ir_builder *builder, ir_type type, const ir_array *array,
                         ir_op *const *extents);
 

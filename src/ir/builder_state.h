@@ -15,6 +15,7 @@ typedef struct ir_open_region {
 typedef struct ir_builder_state {
     LIST(ir_open_region) open; /* By depth. */
     LIST(ir_op *) parameters;
+    LIST(ir_op *) tables;
     ir_op **shared; /* An open-addressed table of constants and pure operations. */
     size_t shared_count;
     size_t shared_capacity;
