@@ -82,6 +82,8 @@ function(treadle_add_test_area area)
   endforeach()
 endfunction()
 
+include(cmake/devices.cmake)
+
 file(GLOB_RECURSE test_files RELATIVE "${PROJECT_SOURCE_DIR}/tests" CONFIGURE_DEPENDS
   tests/test_*.c tests/CMakeLists.txt)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE test_areas)

@@ -1,0 +1,114 @@
+/* The CUDA device's memory. The runtime pools buffers, so allocating and releasing are rare. */
+#include "device/cuda/cuda_device.h"
+
+#include <string.h>
+
+enum {
+    STAGING_BYTES = 1 << 20,
+    MAX_STAGED_WRITE = 64 << 10,
+    STAGING_ALIGNMENT = 64
+};
+
+static tdl_status allocate_in_context(const cuda_device *gpu, size_t size, void **handle) {
+    cuda_address address = 0;
+    cuda_result result = cuda.memory_allocate(&address, size);
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    if (result == CUDA_OUT_OF_MEMORY && !cuda.memory_measure(&free_bytes, &total_bytes)) {
+        return error_set(TDL_ERROR_MEMORY,
+                         "out of device memory: %zu bytes are needed, and %s has %zu of %zu free",
+                         size, gpu->base.title, free_bytes, total_bytes);
+    }
+    if (!result) {
+        *handle = (void *)(uintptr_t)address;
+    }
+    return cuda_check(result, "allocate device memory");
+}
+
+tdl_status cuda_allocate(device *self, size_t size, void **handle) {
+    cuda_device *gpu = (cuda_device *)self;
+    tdl_status status = cuda_enter(gpu);
+    return status ? status : cuda_leave(allocate_in_context(gpu, size, handle));
+}
+
+/* The driver does not promise that freeing waits. A fault met here lasts, so the next operation
+ * that can fail reports it. */
+void cuda_release(device *self, void *handle, size_t size) {
+    (void)size;
+    cuda_device *gpu = (cuda_device *)self;
+    if (cuda.context_push(gpu->context) == 0) {
+        cuda_drain(gpu);
+        cuda.memory_free((uintptr_t)handle);
+        cuda_leave(TDL_OK);
+    }
+}
+
+/* Room for a small write until the next wait, or NULL. */
+static char *reserve_staging(cuda_device *gpu, size_t size) {
+    if (size > MAX_STAGED_WRITE || size > STAGING_BYTES - gpu->staged_bytes) {
+        return NULL;
+    }
+    if (!gpu->staging) {
+        void *pinned = NULL;
+        if (cuda.pinned_allocate(&pinned, STAGING_BYTES)) {
+            return NULL;
+        }
+        gpu->staging = pinned;
+    }
+    char *room = gpu->staging + gpu->staged_bytes;
+    gpu->staged_bytes += (size + STAGING_ALIGNMENT - 1) / STAGING_ALIGNMENT * STAGING_ALIGNMENT;
+    return room;
+}
+
+/* An asynchronous copy may read its source at any time until the stream reaches it. */
+static cuda_result write_in_context(cuda_device *gpu, cuda_address to, const void *from,
+                                    size_t size) {
+    char *room = reserve_staging(gpu, size);
+    if (room) {
+        memcpy(room, from, size);
+        return cuda.copy_in(to, room, size, gpu->stream);
+    }
+    cuda_result result = cuda.copy_in(to, from, size, gpu->stream);
+    return result ? result : cuda_drain(gpu);
+}
+
+tdl_status cuda_write(device *self, device_pointer to, const void *from, size_t size) {
+    cuda_device *gpu = (cuda_device *)self;
+    tdl_status status = cuda_enter(gpu);
+    if (status) {
+        return status;
+    }
+    cuda_result result = size ? write_in_context(gpu, cuda_address_of(to), from, size) : 0;
+    return cuda_leave(cuda_check(result, "copy to the device"));
+}
+
+tdl_status cuda_read(device *self, void *to, device_pointer from, size_t size) {
+    cuda_device *gpu = (cuda_device *)self;
+    tdl_status status = cuda_enter(gpu);
+    if (status) {
+        return status;
+    }
+    cuda_result result = size ? cuda.copy_out(to, cuda_address_of(from), size, gpu->stream) : 0;
+    return cuda_leave(cuda_check(result ? result : cuda_drain(gpu), "copy from the device"));
+}
+
+tdl_status cuda_copy(device *self, device_pointer to, device_pointer from, size_t size) {
+    cuda_device *gpu = (cuda_device *)self;
+    tdl_status status = cuda_enter(gpu);
+    if (status) {
+        return status;
+    }
+    cuda_result result =
+        size ? cuda.copy_within(cuda_address_of(to), cuda_address_of(from), size, gpu->stream) : 0;
+    return cuda_leave(cuda_check(result, "copy within the device"));
+}
+
+tdl_status cuda_clear(device *self, device_pointer to, size_t size) {
+    cuda_device *gpu = (cuda_device *)self;
+    tdl_status status = cuda_enter(gpu);
+    if (status) {
+        return status;
+    }
+    cuda_result result = size ? cuda.fill(cuda_address_of(to), 0, size, gpu->stream) : 0;
+    return cuda_leave(cuda_check(result, "clear device memory"));
+}
