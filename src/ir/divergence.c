@@ -137,7 +137,7 @@ static void visit_if(analysis *self, const ir_op *branch) {
 
 static void visit_region(analysis *self, const ir_region *region) {
     int waiting_depth = deepest_waiting(self, region);
-    IR_FOR_EACH_OP(op, region) {
+    IR_FOR_EACH_OP (op, region) {
         self->found.divided_by[op->id] = waiting_depth < 0 ? NULL : self->waiting[waiting_depth];
         if (op->opcode == IR_EXIT) {
             visit_exit(self, op, waiting_depth);

@@ -161,6 +161,7 @@ typedef struct ir_function {
     bool small_offsets; /* In tasks: each array's elements lie within 2^31 bytes of element 0. */
 } ir_function;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `op` is the name that it declares.
 #define IR_FOR_EACH_OP(op, region) for (ir_op *op = (region)->first; op; op = op->next)
 
 static inline ir_region *ir_root_region(const ir_function *function) {
