@@ -4,9 +4,10 @@ import contextlib
 import functools
 import os
 import statistics
+import sys
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,6 +49,23 @@ class Result:
         return statistics.median(self.ratios()) if self.ratios() else None
 
 
+@contextlib.contextmanager
+def silence() -> Iterator[None]:
+    """Keeps the banners that peers print, from Python or from C, out of the table."""
+    saved = {stream: os.dup(stream.fileno()) for stream in (sys.stdout, sys.stderr)}
+    with open(os.devnull, "w") as nowhere:
+        for stream in saved:
+            stream.flush()
+            os.dup2(nowhere.fileno(), stream.fileno())
+    try:
+        yield
+    finally:
+        for stream, descriptor in saved.items():
+            stream.flush()
+            os.dup2(descriptor, stream.fileno())
+            os.close(descriptor)
+
+
 class Field:
     """The peers that were asked for. Each is started when a row first needs it."""
 
@@ -61,7 +79,8 @@ class Field:
             return True
         if name in self.wanted and name not in self.versions and name not in self.missing:
             try:
-                self.versions[name] = peers.STARTERS[name]()
+                with silence():
+                    self.versions[name] = peers.STARTERS[name]()
             except Exception as error:
                 self.missing[name] = summarise(error)
         return name in self.versions

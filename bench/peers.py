@@ -1,8 +1,6 @@
 """The peers: how each is started, and helpers that call each in its fastest ordinary manner."""
 
-import contextlib
 import functools
-import io
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -42,10 +40,9 @@ def start_jax() -> str:
 
 def start_taichi() -> str:
     os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
-    with contextlib.redirect_stdout(io.StringIO()):
-        import taichi as ti
+    import taichi as ti
 
-        ti.init(ti.cpu, cpu_max_num_threads=settings.thread_count(), log_level=ti.ERROR)
+    ti.init(ti.cpu, cpu_max_num_threads=settings.thread_count(), log_level=ti.ERROR)
     return ".".join(map(str, ti.__version__))
 
 

@@ -3,7 +3,8 @@
 
 task void part(uniform double y[], uniform const double x[], uniform const double knots[],
                uniform const double values[], uniform int64 n, uniform int m) {
-    uniform double lo = knots[0], hi = knots[m - 1], scale = (m - 1) / (hi - lo);
+    uniform double lo = knots[0], hi = knots[m - 1];
+    uniform double scale = (m - 1) / (hi - lo);
     foreach (i = PART_START(n) ... PART_END(n)) {
         double v = x[i];
         int k = clamp((int)((v - lo) * scale), 0, m - 2);
