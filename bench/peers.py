@@ -1,6 +1,7 @@
 """The peers: how each is started, and helpers that call each in its fastest ordinary manner."""
 
 import functools
+import logging
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -49,6 +50,7 @@ def start_taichi() -> str:
 def start_torch() -> str:
     import torch
 
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     torch.set_num_threads(settings.thread_count())
     return str(torch.__version__)
 

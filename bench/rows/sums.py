@@ -47,7 +47,7 @@ class Sum(FormulaRow):
 
         @ti.kernel
         def add_up(x: array) -> float:
-            total = ti.f64(0)  # Its one running sum for each thread would stall in f32.
+            total = ti.f64(0.0)  # Its one running sum for each thread would stall in f32.
             for i in x:
                 total += x[i]
             return total
@@ -101,7 +101,7 @@ class SquaredDistance(Sum):
 
         @ti.kernel
         def add_up(x: array, y: array) -> float:
-            total = ti.f64(0)
+            total = ti.f64(0.0)
             for i in x:
                 total += (x[i] - y[i]) ** 2
             return total
