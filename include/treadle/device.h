@@ -77,11 +77,11 @@ TDL_API void *tdl_device_stream(tdl_device *device);
 TDL_API tdl_status tdl_device_set_stream(tdl_device *device, void *stream);
 
 /* What was recorded while TDL_PROFILE or TDL_TRACE was on, as a table with a row for each task.
- * Waits for the device. Free it with tdl_text_free. */
+ * Free it with tdl_text_free. */
 TDL_API char *tdl_profile_table(tdl_device *device);
 
 /* What was recorded while TDL_TRACE was on, as JSON in the Trace Event format, which Perfetto
- * opens. Waits for the device. Free it with tdl_text_free. */
+ * opens. Free it with tdl_text_free. */
 TDL_API char *tdl_profile_trace(tdl_device *device);
 
 /* Forgets what was recorded. */

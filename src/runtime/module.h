@@ -38,4 +38,7 @@ tdl_module *module_adopt(lang_module *source);
 tdl_module *module_retain(tdl_module *module);
 void module_release(tdl_module *module);
 
+/* Records an error when it is not. A count of -1 is a failure that is already recorded. */
+bool module_index_is_valid(int index, int count, const char *what);
+
 #endif

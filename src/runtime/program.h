@@ -22,7 +22,7 @@ typedef struct program_argument {
 } program_argument;
 
 typedef struct program_builder {
-    arena *memory; /* Lasts as long as the program. */
+    arena *memory; /* Freed once the program is compiled. */
     const hardware *target;
     LIST(tdl_module *) modules;
 } program_builder;

@@ -7,6 +7,7 @@
 
 #include "runtime/buffer.h"
 #include "runtime/float_mode.h"
+#include "runtime/workspace.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -35,12 +36,13 @@ struct tdl_device {
     _Atomic int64_t references;
     int default_threads;
     buffer_pool pool;
-    struct workspace *workspace;
+    workspace workspace;
     struct program_cache *programs;
     struct task_cache *tasks;
     struct device_log *log;
     struct profile *profile;
     bool is_profiling;
+    bool prints_profile; /* When it ends, or else at exit. */
 
     /* Guarded by the lock of the list of devices. */
     tdl_device *next;
@@ -74,6 +76,9 @@ tdl_status runtime_read(tdl_device *owner, void *to, device_pointer from, size_t
 
 /* Fails, naming both, unless the device's kernels can use the type. */
 tdl_status runtime_check_dtype(const tdl_device *owner, tdl_dtype dtype);
+
+/* Gives a new device the settings of the environment. */
+tdl_status runtime_apply_environment(tdl_device *owner);
 
 /* The failure of a call that was given NULL for `what`: the one already recorded, if any. */
 tdl_status runtime_null_operand(const char *what);
