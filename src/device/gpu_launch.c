@@ -56,7 +56,7 @@ static int bits_for(int64_t value, int limit) {
 }
 
 static bool is_reduced(const gpu_geometry *geometry, int axis) {
-    return geometry->image->header.reduced_axes >> axis & 1;
+    return axis >= 0 && geometry->image->header.reduced_axes >> axis & 1;
 }
 
 static int64_t extent(const gpu_geometry *geometry, int axis) {

@@ -1,0 +1,119 @@
+/* The GPU pipeline, from a task to raw kernels that the printer can take. */
+#include "target/gpu/program.h"
+
+#include "ir/rewrite.h"
+#include "ir/tidy.h"
+#include "ir/verify.h"
+
+#include <inttypes.h>
+
+static bool is_parameter(const ir_op *op) {
+    return op->opcode == IR_PARAMETER ||
+           (op->opcode == IR_ARRAY && op->array->space == IR_SPACE_PARAMETER);
+}
+
+static bool skip_unused_parameter(ir_rewriter *rewriter, ir_op *op) {
+    const int *uses = rewriter->context;
+    return is_parameter(op) && uses[op->id] == 0;
+}
+
+static void drop_unused_parameters(arena *memory, gpu_program *program, int index) {
+    const ir_function *kernel = program->kernels[index];
+    int *uses = ir_count_uses(memory, kernel);
+    gpu_argument *kept = ARENA_ARRAY(memory, gpu_argument, (size_t)kernel->parameter_count);
+    int count = 0;
+    for (int k = 0; k < kernel->parameter_count; k++) {
+        if (uses[kernel->parameters[k]->id] > 0) {
+            kept[count++] = program->image.arguments[index][k];
+        }
+    }
+    program->kernels[index] = ir_rewrite(memory, kernel, skip_unused_parameter, uses);
+    program->image.arguments[index] = kept;
+    program->image.header.argument_counts[index] = count;
+}
+
+static void add_shared_bytes(ir_op *op, void *total) {
+    if (op->opcode == IR_ARRAY && op->array->space == IR_SPACE_SHARED) {
+        *(int64_t *)total += ir_array_size(op) * ir_type_size(op->type);
+    }
+}
+
+int64_t gpu_shared_bytes(const ir_function *kernel) {
+    int64_t total = 0;
+    ir_walk(kernel->root, add_shared_bytes, &total);
+    return total;
+}
+
+/* In OpenCL an array takes a buffer and an offset. */
+static int argument_bytes(const gpu_image *image, int kernel, const hardware *target) {
+    int bytes = 0;
+    for (int k = 0; k < image->header.argument_counts[kernel]; k++) {
+        const gpu_argument *argument = &image->arguments[kernel][k];
+        bool is_array = gpu_argument_is_array(argument);
+        int size = is_array ? 8 : ir_type_size((ir_type)argument->type);
+        bytes = (bytes + size - 1) / size * size + size;
+        bytes += is_array && target->kind == HARDWARE_OPENCL ? 8 : 0;
+    }
+    return bytes;
+}
+
+static void check_limits(arena *memory, const gpu_program *program, int kernel,
+                         const hardware *target) {
+    int64_t shared = gpu_shared_bytes(program->kernels[kernel]);
+    if (shared > target->max_shared_bytes) {
+        arena_fail(memory, TDL_ERROR_UNSUPPORTED,
+                   "'%s' needs %" PRId64 " bytes of shared memory, with what its collectives and "
+                   "reductions take, but the device has %d",
+                   program->kernels[kernel]->name, shared, target->max_shared_bytes);
+    }
+    int bytes = argument_bytes(&program->image, kernel, target);
+    if (bytes > target->max_argument_bytes) {
+        arena_fail(memory, TDL_ERROR_UNSUPPORTED,
+                   "a loop of '%s' needs %d bytes of arguments, but the device takes %d; split the "
+                   "loop, or put its values in an array",
+                   program->kernels[kernel]->name, bytes, target->max_argument_bytes);
+    }
+}
+
+static bool is_nested_barrier(const ir_op *op) {
+    return op->opcode == IR_BARRIER && op->parent->owner->opcode != IR_GROUPS;
+}
+
+static bool is_barrier(const ir_op *op) {
+    return op->opcode == IR_BARRIER;
+}
+
+static bool is_return(const ir_op *op) {
+    return op->opcode == IR_EXIT && op->target->opcode == IR_GROUPS;
+}
+
+/* A barrier after a `return` is in a branch too. */
+static bool has_nested_barrier(const ir_function *kernel) {
+    const ir_op *groups = ir_parallel_op(kernel);
+    bool may_have_returned = false;
+    IR_FOR_EACH_OP(op, &groups->regions[0]) {
+        if (may_have_returned && is_barrier(op)) {
+            return true;
+        }
+        may_have_returned |= ir_contains(op, is_return);
+    }
+    return ir_contains(groups, is_nested_barrier);
+}
+
+gpu_program *gpu_make_program(arena *memory, const ir_function *task, const hardware *target) {
+    gpu_program *program = gpu_schedule_task(memory, task, target);
+    for (int k = 0; k < program->image.header.kernel_count; k++) {
+        ir_function *kernel = program->kernels[k];
+        ir_verify_when_testing(memory, kernel, "GPU scheduling");
+        kernel = gpu_lower_atomics(memory, kernel, target);
+        kernel = gpu_lower_collectives(memory, kernel);
+        kernel = ir_promote_variables(memory, kernel);
+        kernel = gpu_narrow_indices(memory, kernel);
+        program->kernels[k] = ir_simplify(memory, kernel);
+        drop_unused_parameters(memory, program, k);
+        ir_verify_when_testing(memory, program->kernels[k], "GPU lowering");
+        check_limits(memory, program, k, target);
+        program->image.header.has_nested_barrier |= has_nested_barrier(program->kernels[k]);
+    }
+    return program;
+}

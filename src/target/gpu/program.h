@@ -1,0 +1,34 @@
+/* A task as raw kernels, and the passes that make them. program.c lists the passes. */
+#ifndef TREADLE_TARGET_GPU_PROGRAM_H
+#define TREADLE_TARGET_GPU_PROGRAM_H
+
+#include "ir/gpu_image.h"
+#include "ir/hardware.h"
+
+typedef struct gpu_program {
+    /* Complete but for its code. Each kernel has a parameter for each of its arguments. */
+    gpu_image image;
+    /* Raw kernels. That of a GPU_MAP runs with any group size, whatever it states. */
+    ir_function *kernels[GPU_MAX_KERNELS];
+} gpu_program;
+
+/* Runs all the passes below. The kernels are then ready to print. */
+gpu_program *gpu_make_program(arena *memory, const ir_function *task, const hardware *target);
+
+/* Shares a task's work out among groups and items. The kernels may have variables. */
+gpu_program *gpu_schedule_task(arena *memory, const ir_function *task, const hardware *target);
+
+/* Leaves only the atomics that the hardware has, and fails where nothing can stand in. */
+ir_function *gpu_lower_atomics(arena *memory, const ir_function *kernel, const hardware *target);
+
+/* Replaces collectives by shared memory and barriers. Hardware with subgroups is left ballots,
+ * and shuffles of u32. */
+ir_function *gpu_lower_collectives(arena *memory, const ir_function *kernel);
+
+/* Computes each index that is known to fit in 32 bits as an i32, and widens it at the access. */
+ir_function *gpu_narrow_indices(arena *memory, const ir_function *kernel);
+
+/* The shared memory that a kernel declares. */
+int64_t gpu_shared_bytes(const ir_function *kernel);
+
+#endif
