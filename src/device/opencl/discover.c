@@ -155,7 +155,8 @@ tdl_status opencl_discover(opencl_device *self, const char *variant) {
     const char *digits = variant ? variant : "0";
     if (!digits[0] || digits[strspn(digits, "0123456789")]) {
         return error_set(TDL_ERROR_VALUE,
-                         "there is no device 'opencl:%s'; write a number, as in 'opencl:0'", digits);
+                         "there is no device 'opencl:%s'; write a number, as in 'opencl:0'",
+                         digits);
     }
     tdl_status status = opencl_load();
     if (status) {

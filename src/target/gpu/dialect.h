@@ -36,7 +36,7 @@ typedef struct gpu_dialect {
     const char *f32_to_f16;
     const char *popcount[2];
     const char *clz[2];
-    const char *mul_hi[2][2]; /* Unsigned, then signed. */
+    const char *mul_hi[2][2];  /* Unsigned, then signed. */
     const char *wide_types[2]; /* 16 bytes, as words of each size. */
 
     /* By ir_atomic_kind, on a pointer, a value, and for a comparing exchange a new value. */

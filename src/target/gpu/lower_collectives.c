@@ -123,7 +123,8 @@ static ir_op *last_lane(const collectives *self) {
 /* The two below store each segment's total, and give the prefix: the fold of the items before this
  * one in its segment, or 0 for the first. */
 
-static ir_op *scan_segments_by_shuffles(const collectives *self, ir_opcode opcode, ir_op *value, bool wants_prefix) {
+static ir_op *scan_segments_by_shuffles(const collectives *self, ir_opcode opcode, ir_op *value,
+                                        bool wants_prefix) {
     ir_builder *builder = self->builder;
     ir_op *lane = apply(self, IR_REM, linear_id(self), self->subgroup_size);
     ir_op *scanned = scan_subgroup(self, opcode, value);
@@ -174,7 +175,8 @@ static ir_op *fold_totals(const collectives *self, ir_opcode opcode, ir_op *firs
     return ir_get(builder, total);
 }
 
-static ir_op *scan_segments(const collectives *self, ir_opcode opcode, ir_op *value, bool wants_prefix) {
+static ir_op *scan_segments(const collectives *self, ir_opcode opcode, ir_op *value,
+                            bool wants_prefix) {
     return self->subgroup_size > 1 ? scan_segments_by_shuffles(self, opcode, value, wants_prefix)
                                    : scan_segments_serially(self, opcode, value);
 }

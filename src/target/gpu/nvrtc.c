@@ -90,13 +90,22 @@ static char *fetch(arena *memory, void *program, int (*get_size)(void *, size_t 
     return bytes;
 }
 
+/* From 12.9 on NVRTC starts the driver to keep a cache, whose hits also leave the log empty. */
+static bool has_own_cache(arena *memory) {
+    int major = 0;
+    int minor = 0;
+    check(memory, api.nvrtcVersion(&major, &minor));
+    return major > 12 || (major == 12 && minor >= 9);
+}
+
 static void compile_program(arena *memory, void *context) {
     compilation *job = context;
     nvrtc_output *output = &job->output;
     const char *options[] = {
         arena_format(memory, "-arch=%s_%d", job->to_cubin ? "sm" : "compute", job->architecture),
-        "--fmad=false", "--disable-warnings", "-Xptxas=-v"};
-    int result = api.nvrtcCompileProgram(job->program, (int)COUNT_OF(options), options);
+        "--fmad=false", "--disable-warnings", "-Xptxas=-v", "--no-cache"};
+    int option_count = (int)COUNT_OF(options) - !has_own_cache(memory);
+    int result = api.nvrtcCompileProgram(job->program, option_count, options);
     size_t log_size = 0;
     output->log =
         fetch(memory, job->program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog, &log_size);

@@ -13,10 +13,9 @@ enum {
 };
 
 bool gpu_may_overlap(const ir_op *array, const ir_op *other) {
-    return array == other ||
-           (array->array->space == IR_SPACE_PARAMETER &&
-            other->array->space == IR_SPACE_PARAMETER &&
-            array->array->alias_group == other->array->alias_group);
+    return array == other || (array->array->space == IR_SPACE_PARAMETER &&
+                              other->array->space == IR_SPACE_PARAMETER &&
+                              array->array->alias_group == other->array->alias_group);
 }
 
 typedef struct write_search {

@@ -229,11 +229,10 @@ static expression shift(printer *self, const ir_op *op) {
     const char *by = ir_is_constant(count)
                          ? arena_format(self->memory, "%u", (unsigned)count->constant.u & mask)
                          : arena_format(self->memory, "($1 & %u)", mask);
-    const char *pattern =
-        op->opcode == IR_SHL      ? arena_format(self->memory, "$0 << %s", by)
-        : !ir_is_signed(op->type) ? arena_format(self->memory, "$0 >> %s", by)
-                                  : arena_format(self->memory, "(%s)($A >> %s)",
-                                                 printer_type(op->type), by);
+    const char *pattern = op->opcode == IR_SHL      ? arena_format(self->memory, "$0 << %s", by)
+                          : !ir_is_signed(op->type) ? arena_format(self->memory, "$0 >> %s", by)
+                                                    : arena_format(self->memory, "(%s)($A >> %s)",
+                                                                   printer_type(op->type), by);
     return in_line(self, op, pattern);
 }
 
@@ -243,8 +242,8 @@ static expression multiply_high(printer *self, const ir_op *op) {
     if (bits >= 32) {
         return in_line(self, op, self->dialect->mul_hi[is_signed][is_long(op->type)]);
     }
-    return in_line(self, op,
-                   arena_format(self->memory, "(%s)$A * $B >> %d", is_signed ? "i32" : "u32", bits));
+    return in_line(
+        self, op, arena_format(self->memory, "(%s)$A * $B >> %d", is_signed ? "i32" : "u32", bits));
 }
 
 static expression count_leading_zeros(printer *self, const ir_op *op) {
@@ -265,8 +264,9 @@ static expression count_trailing_zeros(printer *self, const ir_op *op) {
 static expression call_maths(printer *self, const ir_op *op, const char *name) {
     const char *suffix = op->type == IR_F32 ? self->dialect->f32_function_suffix : "";
     name = arena_format(self->memory, "%s%s", name, suffix);
-    return op->opcode == IR_LDEXP ? in_line(self, op, arena_format(self->memory, "%s($a, $B)", name))
-                                  : call(self, op, name);
+    return op->opcode == IR_LDEXP
+               ? in_line(self, op, arena_format(self->memory, "%s($a, $B)", name))
+               : call(self, op, name);
 }
 
 /* The pattern of an operation that is one C operator, or NULL. */

@@ -91,7 +91,7 @@ static bool is_return(const ir_op *op) {
 static bool has_nested_barrier(const ir_function *kernel) {
     const ir_op *groups = ir_parallel_op(kernel);
     bool may_have_returned = false;
-    IR_FOR_EACH_OP(op, &groups->regions[0]) {
+    IR_FOR_EACH_OP (op, &groups->regions[0]) {
         if (may_have_returned && is_barrier(op)) {
             return true;
         }

@@ -30,7 +30,8 @@ static void report_schedule(text *out, const gpu_header *header) {
                     1 << GPU_TILE_BITS, header->read_axis, header->write_axis, size[0]);
         break;
     default:
-        text_format(out, "a reduction in up to two stages, %d iteration%s a step, in groups of %d\n",
+        text_format(out,
+                    "a reduction in up to two stages, %d iteration%s a step, in groups of %d\n",
                     header->chunk_length, header->chunk_length > 1 ? "s" : "", size[0]);
     }
 }

@@ -59,7 +59,8 @@ static const gpu_access *choose_anchor(const scheduler *self) {
         const gpu_access *access = &pattern->accesses.items[k];
         bool suits = gpu_access_stride(pattern, access, self->header->axis_count - 1) == 1 &&
                      gpu_is_computable(pattern, access->op->operands[1]);
-        if (suits && (!anchor || (access->op->opcode == IR_STORE && anchor->op->opcode != IR_STORE))) {
+        if (suits &&
+            (!anchor || (access->op->opcode == IR_STORE && anchor->op->opcode != IR_STORE))) {
             anchor = access;
         }
     }

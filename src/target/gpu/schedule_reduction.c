@@ -284,7 +284,8 @@ static ir_op **combine_lanes(const reduction *work, ir_op **values) {
         ir_op *has_upper = ir_binary(builder, IR_LT, ir_integer(builder, IR_U32, half), lanes);
         ir_begin_if(builder, ir_binary(builder, IR_AND, is_lower, has_upper));
         ir_op *distance = scheduler_apply(self, IR_MUL, work->lane_distance, half);
-        ir_op *index = ir_convert(builder, IR_I64, ir_binary(builder, IR_ADD, self->item, distance));
+        ir_op *index =
+            ir_convert(builder, IR_I64, ir_binary(builder, IR_ADD, self->item, distance));
         ir_op **upper = new_values(work);
         for (int k = 0; k < work->value_count; k++) {
             upper[k] = ir_load(builder, arrays[k], &index);
@@ -411,7 +412,7 @@ static void build_kernel(reduction *work, void (*accumulate_terms)(reduction *wo
 }
 
 static bool combiner_rounds(const ir_op *foreach) {
-    IR_FOR_EACH_OP(op, &foreach->regions[IR_COMBINE]) {
+    IR_FOR_EACH_OP (op, &foreach->regions[IR_COMBINE]) {
         if (ir_is_float(op->type) && (op->opcode == IR_ADD || op->opcode == IR_FMA)) {
             return true;
         }
