@@ -15,6 +15,8 @@ typedef struct backend {
 } backend;
 
 static const backend backends[] = {
+    {"cuda", HARDWARE_CUDA, true, cuda_device_open, &cuda_target},
+    {"opencl", HARDWARE_OPENCL, true, opencl_device_open, &opencl_target},
     {"reference", HARDWARE_REFERENCE, false, reference_device_open, NULL},
 };
 
