@@ -104,4 +104,7 @@ TDL_API const char *tdl_error(void);
 /* The status of this thread's last failure, which tells why a call returned NULL. */
 TDL_API tdl_status tdl_error_status(void);
 
+/* Records a failure of a library built on Treadle, and returns `status`. The message is copied. */
+TDL_API tdl_status tdl_error_set(tdl_status status, const char *message);
+
 #endif

@@ -1,4 +1,4 @@
-/* The small public functions on types, text and the version. */
+/* The small public functions on types, text, errors and the version. */
 #include "runtime/view.h"
 
 #include <stdlib.h>
@@ -43,4 +43,8 @@ tdl_dtype tdl_dtype_named(const char *name) {
 
 void tdl_text_free(char *returned_text) {
     free(returned_text);
+}
+
+tdl_status tdl_error_set(tdl_status status, const char *message) {
+    return error_set(status, "%s", message ? message : "");
 }
