@@ -9,7 +9,7 @@
 
 struct ir_builder;
 struct ir_function;
-struct ir_node;
+struct ir_op;
 
 typedef struct lang_module lang_module;
 
@@ -74,7 +74,7 @@ typedef struct lang_operand {
     bool is_array;
     int rank; /* Of an array, without the axis of a complex type. */
     /* A scalar, the two parts of a complex number, or an IR array laid out as a kernel's is. */
-    struct ir_node *values[2];
+    struct ir_op *values[2];
 } lang_operand;
 
 /* The type that a function returns for such arguments, whose `values` are not read. Trailing

@@ -35,7 +35,8 @@ typedef struct lang_extent {
     const char *spelling; /* "n + 1" */
 } lang_extent;
 
-/* Allocates nothing and cannot fail. */
+/* Allocates nothing and cannot fail. A function's extent that depends on more than its symbols has
+ * a NULL formula, which gives -1. */
 int64_t lang_formula_value(const struct lang_formula *formula, const int64_t *symbols);
 
 static inline int64_t lang_extent_value(const lang_extent *extent, const int64_t *symbols) {
@@ -91,10 +92,14 @@ typedef struct lang_parameter {
     int symbol; /* Where an integer's value goes among the symbols, or -1. */
 
     /* NULL without a default. Else `default_count` numbers of type `default_dtype`, to convert to
-     * the parameter's type as C would: one for each component, or one for all. */
+     * the parameter's type as C would: one for each component, or one for all. A function's
+     * default is evaluated by each call, and the number here says only that there is one. */
     const lang_number *default_value;
     int default_count;
     tdl_dtype default_dtype;
+    /* NULL unless the default depends on the parameter's generic type, as highest(T) does. Then
+     * entry [dtype], if not NULL, replaces `default_value`, and its numbers have that type. */
+    const lang_number *const *default_by_type;
 } lang_parameter;
 
 typedef struct lang_signature {
