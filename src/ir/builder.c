@@ -235,6 +235,16 @@ ir_op *ir_parameter(ir_builder *builder, ir_type type) {
     return add_parameter(builder, op);
 }
 
+void ir_order_parameters(ir_builder *builder, ir_op *const *order) {
+    for (int i = 0; i < builder->function->parameter_count; i++) {
+        builder->function->parameters[i] = order[i];
+        order[i]->index = i;
+        if (order[i]->opcode == IR_ARRAY) {
+            ((ir_array *)order[i]->array)->parameter = i;
+        }
+    }
+}
+
 void ir_emit_message(ir_builder *builder, ir_opcode opcode, const ir_message *message,
                      ir_op *const *operands, int operand_count) {
     if (opcode != IR_PRINT && ir_is_value(operands[0], true)) {

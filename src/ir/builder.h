@@ -33,6 +33,9 @@ ir_op *ir_real(ir_builder *builder, ir_type type, double value);
 /* Appends the next scalar parameter to the root region, from wherever the builder stands. */
 ir_op *ir_parameter(ir_builder *builder, ir_type type);
 
+/* Numbers the parameters anew. `order` lists each of them once. */
+void ir_order_parameters(ir_builder *builder, ir_op *const *order);
+
 ir_op *ir_unary(ir_builder *builder, ir_opcode opcode, ir_op *operand);
 ir_op *ir_binary(ir_builder *builder, ir_opcode opcode, ir_op *left, ir_op *right);
 ir_op *ir_fma(ir_builder *builder, ir_op *left, ir_op *right, ir_op *addend);

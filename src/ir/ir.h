@@ -201,6 +201,10 @@ static inline bool ir_is_array_in(const ir_op *op, ir_space space) {
     return op->opcode == IR_ARRAY && op->array->space == space;
 }
 
+static inline bool ir_is_parameter(const ir_op *op) {
+    return op->opcode == IR_PARAMETER || ir_is_array_in(op, IR_SPACE_PARAMETER);
+}
+
 /* The function's IR_FOREACH or IR_GROUPS if one stands in its root region, else NULL. */
 ir_op *ir_parallel_op(const ir_function *function);
 

@@ -21,7 +21,21 @@ ir_rewriter *ir_rewriter_create(arena *memory, const ir_function *from, ir_rewri
 
 ir_function *ir_rewrite_all(ir_rewriter *rewriter, const ir_function *from) {
     ir_rewrite_region(rewriter, ir_root_region(from));
-    return ir_builder_finish(rewriter->builder);
+    return ir_rewriter_finish(rewriter, from);
+}
+
+ir_function *ir_rewriter_finish(ir_rewriter *rewriter, const ir_function *from) {
+    ir_builder *builder = rewriter->builder;
+    ir_op **order = ARENA_ARRAY(builder->memory, ir_op *, from->parameter_count);
+    bool keeps_all = builder->function->parameter_count == from->parameter_count;
+    for (int i = 0; keeps_all && i < from->parameter_count; i++) {
+        order[i] = rewriter->copies[from->parameters[i]->id];
+        keeps_all = order[i] && ir_is_parameter(order[i]);
+    }
+    if (keeps_all) {
+        ir_order_parameters(builder, order);
+    }
+    return ir_builder_finish(builder);
 }
 
 ir_function *ir_rewrite(arena *memory, const ir_function *from, ir_rewrite_rule *rule,

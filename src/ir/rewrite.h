@@ -25,7 +25,10 @@ ir_rewriter *ir_rewriter_create(arena *memory, const ir_function *from, ir_rewri
 /* Rewrites all of `from` and finishes the copy. */
 ir_function *ir_rewrite_all(ir_rewriter *rewriter, const ir_function *from);
 
-/* The two above in one. */
+/* Finishes the copy. If it has just the parameters of `from`, they keep their numbers. */
+ir_function *ir_rewriter_finish(ir_rewriter *rewriter, const ir_function *from);
+
+/* Creates a rewriter and rewrites all. */
 ir_function *ir_rewrite(arena *memory, const ir_function *from, ir_rewrite_rule *rule,
                         void *context);
 

@@ -126,9 +126,8 @@ static void mark_needs(simplifier *self, const ir_op *op) {
 }
 
 static void mark_if_essential(ir_op *op, void *context) {
-    bool is_parameter = op->opcode == IR_PARAMETER || ir_is_array_in(op, IR_SPACE_PARAMETER);
     bool never_ends = op->opcode == IR_LOOP && op->exit_count == 0;
-    if (is_parameter || never_ends || ir_opcode_is(op->opcode, IR_EFFECT)) {
+    if (ir_is_parameter(op) || never_ends || ir_opcode_is(op->opcode, IR_EFFECT)) {
         mark(context, op);
     }
 }

@@ -277,8 +277,7 @@ static ir_function *refuse(arena *memory, const ir_function *function, bool guar
     self.values = ARENA_ARRAY(memory, corners, function->op_count);
     self.reached = ARENA_ARRAY(memory, ir_op *, function->op_count);
     IR_FOR_EACH_OP (op, ir_root_region(function)) {
-        if (op->opcode == IR_PARAMETER || op->opcode == IR_REQUIRE ||
-            ir_is_array_in(op, IR_SPACE_PARAMETER)) {
+        if (ir_is_parameter(op) || op->opcode == IR_REQUIRE) {
             self.last_requirement = op;
         }
     }

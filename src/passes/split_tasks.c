@@ -231,5 +231,5 @@ const ir_function *pass_split_tasks(const pass_context *context, const ir_functi
 
     context->result->tasks = self.tasks.items;
     context->result->task_count = self.tasks.count;
-    return ir_builder_finish(builder);
+    return ir_rewriter_finish(self.plan, function);
 }
