@@ -136,10 +136,12 @@ static void convert_default(const binding *bound, int index, ir_scalar *scalars)
     const lang_parameter *parameter = &bound->signature->parameters[index];
     tdl_dtype dtype = binding_dtype(bound, index);
     int count = component_count(bound, parameter);
+    bool is_by_type = parameter->default_by_type && parameter->default_by_type[dtype];
+    const lang_number *numbers =
+        is_by_type ? parameter->default_by_type[dtype] : parameter->default_value;
     for (int element = 0; element < count; element++) {
-        const lang_number *given =
-            &parameter->default_value[element < parameter->default_count ? element : 0];
-        tdl_value number = {.kind = kind_of(parameter->default_dtype)};
+        const lang_number *given = &numbers[element < parameter->default_count ? element : 0];
+        tdl_value number = {.kind = kind_of(is_by_type ? dtype : parameter->default_dtype)};
         number.as.parts[1] = given->imaginary;
         number.as.natural = given->natural;
         convert(dtype, &number, scalars + (dtype_is_complex(dtype) ? 2 * element : element));

@@ -30,8 +30,8 @@ tdl_status program_interpret(tdl_device *owner, program *compiled, const program
     size_t count = (size_t)request->argument_count;
     workspace *space = &owner->workspace;
     device_view *views =
-        workspace_reserve(space, WORKSPACE_DEVICE_ARGUMENTS, count * sizeof *views);
-    complex_axes *axes = workspace_reserve(space, WORKSPACE_RANGES, count * sizeof *axes);
+        workspace_reserve(space, WORKSPACE_INTERPRETED_VIEWS, count * sizeof *views);
+    complex_axes *axes = workspace_reserve(space, WORKSPACE_COMPLEX_AXES, count * sizeof *axes);
     if (!views || !axes ||
         (owner->is_profiling && profile_prepare(owner, compiled->steps->name, compiled->tasks))) {
         return TDL_ERROR_MEMORY;

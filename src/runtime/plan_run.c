@@ -46,7 +46,8 @@ static tdl_status allocate_scratch(run *state, const ir_op *op) {
     scratch->memory = NULL;
     tdl_status status = buffer_allocate(state->owner, (size_t)bytes, &scratch->memory);
     if (status == TDL_OK) {
-        scratch->located = (device_argument){.array = {scratch->memory->handle}, .end_byte = bytes};
+        scratch->located =
+            (device_argument){.array = {scratch->memory->handle, 0}, .end_byte = bytes};
         set_array(state, op, &scratch->located);
     }
     return status;

@@ -159,6 +159,10 @@ void tdl_device_close(tdl_device *device_handle) {
     pthread_mutex_unlock(&devices_lock);
 
     runtime_lock(device_handle);
+    /* What kernels printed is shown now, even if an array is never freed. */
+    if (device_log_is_pending(device_handle)) {
+        runtime_wait(device_handle);
+    }
     /* Arrays that outlive the device should not keep a pool alive too. */
     device_handle->pool.byte_limit = 0;
     buffer_pool_trim(device_handle, 0);
