@@ -107,9 +107,13 @@ def value(argument: Argument) -> Value:
     return Value(VALUE_REAL, dtype_code(np.dtype(np.float64)), Payload(parts=(argument, 0)))
 
 
-def load_kernel(source: Path, name: str) -> int:
+def load_member(getter: str, source: Path, name: str) -> int:
     module = function("tdl_module_load", c_void_p, c_char_p)(bytes(source))
-    return int(function("tdl_module_kernel", c_void_p, c_void_p, c_char_p)(module, name.encode()))
+    return int(function(getter, c_void_p, c_void_p, c_char_p)(module, name.encode()))
+
+
+load_kernel = functools.partial(load_member, "tdl_module_kernel")
+load_function = functools.partial(load_member, "tdl_module_function")
 
 
 def launcher(
@@ -123,5 +127,19 @@ def launcher(
 
     def call() -> None:
         launch(kernel, *shapes, values, len(values))
+
+    return call
+
+
+def assigner(out: Array, expression: Callable[[], int]) -> Callable[[], None]:
+    """Each time it is called, builds a lazy expression in a scope and evaluates it into `out`."""
+    target = wrap(out)
+    begin, end = function("tdl_scope_begin", Scope), function("tdl_scope_end", None, Scope)
+    assign = function("tdl_assignv", c_int, c_void_p, Value)
+
+    def call() -> None:
+        scope = begin()
+        assign(target, array_value(expression()))
+        end(scope)
 
     return call

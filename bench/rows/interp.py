@@ -1,6 +1,7 @@
 """Linear interpolation in a table of 300 sines. Treadle runs examples/interp.tdl."""
 
 from collections.abc import Callable
+from ctypes import c_size_t, c_void_p
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -118,8 +119,19 @@ class RawInterpolation(ShuffledInterpolation):
     in_mean = False
 
     def contenders(self) -> dict[str, Callable[[], Call | None]]:
-        return {"treadle": self.raw, "foreach form": self.treadle}
+        return {"treadle": self.other_form, "foreach form": self.treadle}
 
-    def raw(self) -> Call:
+    def other_form(self) -> Call:
         kernel = binding.load_kernel(self.source(".tdl"), "interp_raw")
         return binding.launcher(kernel, self.arguments(), [-(-self.x.size // 256)], [256])
+
+
+class MappedInterpolation(RawInterpolation):
+    name = "interp-map"
+    title = "The shuffled interpolation as a mapped function, beside Treadle's own foreach"
+
+    def other_form(self) -> Call:
+        interp_at = binding.load_function(self.source(".tdl"), "interp_at")
+        values = (binding.Value * 5)(*map(binding.value, (*self.inputs, 0.0, 0.0)))
+        tdl_map = binding.function("tdl_mapv", c_void_p, c_void_p, c_void_p, c_size_t)
+        return binding.assigner(self.out, partial(tdl_map, interp_at, values, len(values)))
