@@ -1,0 +1,52 @@
+"""What the Python tests share: the build under test, and a clean place to run its command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TREADLE_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path_factory):
+    """Keeps the user's settings and cache out of the tests, which share a cache of their own."""
+    for name in list(os.environ):
+        if name.startswith("TREADLE_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TREADLE_BUILD", str(BUILD))
+    monkeypatch.setenv("TREADLE_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    # A sanitizer's report must not pass for the command's own exit status 1.
+    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99")
+    monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99")
+    suppressions = ROOT / "tests/leaks.supp"
+    monkeypatch.setenv("LSAN_OPTIONS", f"print_suppressions=0:suppressions='{suppressions}'")
+
+
+@pytest.fixture
+def treadle(tmp_path, monkeypatch):
+    """Runs the command in an empty folder, which is also the test's, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        done = subprocess.run([BUILD / "treadle", *map(str, words)], timeout=120, **options)
+        assert done.returncode == status, done.stderr
+        if status != 0:
+            assert done.stderr
+            assert not done.stdout
+        return done
+
+    return run
