@@ -18,6 +18,14 @@ else()
   message(STATUS "The CUDA tests will be skipped, because NVRTC or the toolkit's headers are missing")
 endif()
 
+if(TREADLE_REAL_GPU)
+  find_program(COMPUTE_SANITIZER compute-sanitizer HINTS "${nvrtc_dir}/../bin")
+endif()
+
+# Builds what scripts/gpu-check runs.
+add_custom_target(gpu_check)
+add_dependencies(gpu_check programs)
+
 # treadle_skipped_test(NAME REASON)
 function(treadle_skipped_test name reason)
   treadle_test(${name} COMMAND sh -c "echo \"skipped: $0\" && exit 77" "${reason}")
@@ -25,6 +33,7 @@ endfunction()
 
 # treadle_cuda_test(NAME [EMULATED] ...) is treadle_test with a CUDA driver and the label `cuda`.
 # An EMULATED test gets the stand-in even where there is a GPU, and the label `emulated` instead.
+# On a GPU, a test labelled `gpu_sanitizer` is also run under each tool of compute-sanitizer.
 function(treadle_cuda_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test EMULATED "" "COMMAND;LABELS;ENVIRONMENT")
   if(NOT cuda_toolkit_found)
@@ -35,18 +44,33 @@ function(treadle_cuda_test name)
   if(test_EMULATED)
     set(label emulated)
   endif()
-  treadle_test(${name} COMMAND ${test_COMMAND} LABELS ${label} ${test_LABELS}
-    ENVIRONMENT ${test_ENVIRONMENT})
   set(folders "${nvrtc_dir}")
   if(test_EMULATED OR NOT TREADLE_REAL_GPU)
     list(APPEND folders "${cuda_stand_in_dir}")
-    list(GET test_COMMAND 0 program)
-    if(TARGET "${program}")
-      add_dependencies(${program} cuda_stand_in)
-    endif()
   endif()
   list(TRANSFORM folders PREPEND LD_LIBRARY_PATH=path_list_prepend:)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${folders}")
+
+  list(POP_FRONT test_COMMAND program)
+  if(TARGET "${program}")
+    add_dependencies(${program} cuda_stand_in)
+    if(NOT test_EMULATED)
+      add_dependencies(gpu_check ${program})
+    endif()
+    set(program $<TARGET_FILE:${program}>)
+  endif()
+
+  set(names ${name})
+  treadle_test(${name} COMMAND "${program}" ${test_COMMAND} LABELS ${label} ${test_LABELS}
+    ENVIRONMENT ${test_ENVIRONMENT})
+  if(TREADLE_REAL_GPU AND COMPUTE_SANITIZER AND "gpu_sanitizer" IN_LIST test_LABELS)
+    foreach(tool memcheck racecheck synccheck)
+      list(APPEND names ${name}_${tool})
+      treadle_test(${name}_${tool} LABELS compute_sanitizer ENVIRONMENT ${test_ENVIRONMENT}
+        COMMAND "${COMPUTE_SANITIZER}" --tool ${tool} --error-exitcode 86 --report-api-errors no
+          "${program}" ${test_COMMAND})
+    endforeach()
+  endif()
+  set_tests_properties(${names} PROPERTIES ENVIRONMENT_MODIFICATION "${folders}")
 endfunction()
 
 # treadle_device_tests(NAME COMMAND program argument... [DEVICES device...] [LABELS label...]

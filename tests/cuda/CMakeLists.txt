@@ -1,8 +1,11 @@
 # The stand-in CUDA driver, the tests of the stand-in itself, and the tests of the CUDA device.
 
+treadle_test_program(test_cuda_absent test_cuda_absent.c)
+treadle_test(test_cuda_absent COMMAND test_cuda_absent)
+
 set(stand_in_tests test_stand_in_arithmetic test_stand_in_kernels test_stand_in_guards)
 if(NOT cuda_toolkit_found)
-  foreach(name IN LISTS stand_in_tests ITEMS test_cuda_declarations)
+  foreach(name IN LISTS stand_in_tests ITEMS test_cuda_declarations test_cuda_device)
     treadle_cuda_test(${name})
   endforeach()
   return()
@@ -38,3 +41,7 @@ endforeach()
 treadle_test_program(test_cuda_declarations test_cuda_declarations.c)
 target_include_directories(test_cuda_declarations SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
 treadle_cuda_test(test_cuda_declarations COMMAND test_cuda_declarations LABELS unsanitized)
+
+treadle_test_program(test_cuda_device test_cuda_device.c)
+target_link_libraries(test_cuda_device PRIVATE cuda_stand_in)
+treadle_cuda_test(test_cuda_device EMULATED COMMAND test_cuda_device)

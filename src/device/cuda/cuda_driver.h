@@ -65,7 +65,6 @@ typedef struct CUfunc_st *cuda_function;
     X(context_pop, cuCtxPopCurrent_v2, (cuda_context *))                                           \
     X(memory_allocate, cuMemAlloc_v2, (cuda_address *, size_t))                                    \
     X(memory_free, cuMemFree_v2, (cuda_address))                                                   \
-    X(memory_measure, cuMemGetInfo_v2, (size_t *, size_t *))                                       \
     X(pinned_allocate, cuMemAllocHost_v2, (void **, size_t))                                       \
     X(pinned_free, cuMemFreeHost, (void *))                                                        \
     X(copy_in, cuMemcpyHtoDAsync_v2, (cuda_address, const void *, size_t, cuda_stream))            \

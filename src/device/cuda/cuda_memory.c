@@ -9,26 +9,15 @@ enum {
     STAGING_ALIGNMENT = 64
 };
 
-static tdl_status allocate_in_context(const cuda_device *gpu, size_t size, void **handle) {
+tdl_status cuda_allocate(device *self, size_t size, void **handle) {
+    tdl_status status = cuda_enter((cuda_device *)self);
+    if (status) {
+        return status;
+    }
     cuda_address address = 0;
     cuda_result result = cuda.memory_allocate(&address, size);
-    size_t free_bytes = 0;
-    size_t total_bytes = 0;
-    if (result == CUDA_OUT_OF_MEMORY && !cuda.memory_measure(&free_bytes, &total_bytes)) {
-        return error_set(TDL_ERROR_MEMORY,
-                         "out of device memory: %zu bytes are needed, and %s has %zu of %zu free",
-                         size, gpu->base.title, free_bytes, total_bytes);
-    }
-    if (!result) {
-        *handle = (void *)(uintptr_t)address;
-    }
-    return cuda_check(result, "allocate device memory");
-}
-
-tdl_status cuda_allocate(device *self, size_t size, void **handle) {
-    cuda_device *gpu = (cuda_device *)self;
-    tdl_status status = cuda_enter(gpu);
-    return status ? status : cuda_leave(allocate_in_context(gpu, size, handle));
+    *handle = result ? NULL : (void *)(uintptr_t)address;
+    return cuda_leave(cuda_check(result, "allocate device memory"));
 }
 
 /* The driver does not promise that freeing waits. A fault met here lasts, so the next operation

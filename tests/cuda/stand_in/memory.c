@@ -20,10 +20,6 @@ size_t memory_capacity(void) {
     return setting ? strtoull(setting, NULL, 10) : (size_t)16 << 30;
 }
 
-size_t memory_in_use(int device) {
-    return bytes_in_use[device];
-}
-
 static allocation *find_free_slot(void) {
     for (int tried = 0; tried < SLOT_COUNT; tried++) {
         allocation *slot = &memory_slots[next_slot++ % SLOT_COUNT];

@@ -45,7 +45,6 @@ static inline char *memory_bytes(uint64_t address, size_t size) {
 
 /* The size of each device's memory: STAND_IN_CUDA_MEMORY bytes, or 16 GiB. */
 size_t memory_capacity(void);
-size_t memory_in_use(int device);
 
 /* 0 when the device is full. The address is a multiple of 256 and of nothing larger. */
 uint64_t memory_allocate(int device, size_t size);

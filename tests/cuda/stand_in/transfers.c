@@ -28,12 +28,6 @@ static CUresult release(CUdeviceptr address) {
     return CUDA_SUCCESS;
 }
 
-static CUresult measure(CUcontext context, size_t *free_bytes, size_t *total_bytes) {
-    *total_bytes = memory_capacity();
-    *free_bytes = *total_bytes - memory_in_use(context->device);
-    return CUDA_SUCCESS;
-}
-
 static CUresult allocate_on_host(void **pointer, size_t size) {
     *pointer = malloc(size);
     driver_counts.allocations += *pointer != NULL;
@@ -53,10 +47,6 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 
 CUresult cuMemFree(CUdeviceptr address) {
     DRIVER_ENTRY(release(address));
-}
-
-CUresult cuMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
-    DRIVER_ENTRY(measure(context, free_bytes, total_bytes));
 }
 
 CUresult cuMemAllocHost(void **pointer, size_t size) {
