@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-enum {
-    NVRTC_OUT_OF_MEMORY = 1
-};
-
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declarator. */
 #define DECLARE_FUNCTION(name, result, parameters) result(*name) parameters;
 typedef struct nvrtc_table {

@@ -21,6 +21,10 @@
     X(nvrtcGetCUBINSize, result, (program, size_t *))                                              \
     X(nvrtcGetCUBIN, result, (program, char *))
 
+enum {
+    NVRTC_OUT_OF_MEMORY = 1
+};
+
 typedef struct nvrtc_output {
     const char *code;
     size_t code_size;
