@@ -29,6 +29,10 @@ static tdl_kernel *kernel_named(const char *name) {
     return tdl_module_kernel(module, name);
 }
 
+static bool is_interpreted(void) {
+    return strcmp(tdl_device_name(gpu), "reference") == 0;
+}
+
 static int sample(int64_t index) {
     return (int)((uint64_t)(index + 1) * 2654435761U >> 7 & 0xFFFF) % 251 - 125;
 }
@@ -262,10 +266,31 @@ static void raw_grids_may_be_empty_or_pass_the_limits(void **state) {
     (void)state;
     check_grid(7, 4, 5, 2);
     check_grid(3, 0, 2, 2);
-    if (strcmp(tdl_device_name(gpu), "reference") != 0) {
+    if (!is_interpreted()) {
         check_grid(1, 65537, 1, 1);
         check_grid(1, 1, 65537, 1);
     }
+}
+
+/* Only the pages of three elements are ever touched. */
+static void offsets_pass_2_to_the_31(void **state) {
+    (void)state;
+    const int64_t stride = (1 << 30) + 3;
+    tdl_array *huge = tdl_empty(gpu, TDL_I8, TDL_SHAPE(2 * stride + 1));
+    if (!huge || is_interpreted()) {
+        tdl_free(huge);
+        skip();
+    }
+    int8_t values[] = {10, 20, 30};
+    for (int k = 0; k < 3; k++) {
+        assert_ok(tdl_write(part(huge, k * stride, 1), &values[k], 1));
+    }
+    tdl_array *ends = tdl_slice(huge, 0, 0, TDL_END, stride);
+    assert_ok(tdl_launch(kernel_named("halve"), ends, ends));
+    for (int k = 0; k < 3; k++) {
+        assert_ok(tdl_read(part(huge, k * stride, 1), &values[k], 1));
+    }
+    assert_memory_equal(values, ((int8_t[]){15, 30, 45}), sizeof values);
 }
 
 static void collectives_work_in_a_group_of_odd_shape(void **state) {
@@ -343,6 +368,7 @@ int main(int argument_count, char **arguments) {
         cmocka_unit_test(a_tuple_is_reduced_past_continue),
         cmocka_unit_test(a_sum_is_accurate_and_ignores_alignment_and_group_size),
         cmocka_unit_test(raw_grids_may_be_empty_or_pass_the_limits),
+        cmocka_unit_test(offsets_pass_2_to_the_31),
         cmocka_unit_test(collectives_work_in_a_group_of_odd_shape),
         cmocka_unit_test(atomic_addition_keeps_subnormals),
     };
