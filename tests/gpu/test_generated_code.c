@@ -104,8 +104,8 @@ static void contiguous_loops_move_16_bytes_an_access(void **state) {
     } cases[] = {
         {"kernel k(f32 y[n], const f32 x[n], f32 a) { foreach (i : n) y[i] += a * x[i]; }", 2, 1},
         {"kernel k(u8 y[n], const u8 x[n]) { foreach (i : n) y[i] = u8(x[i] + 1); }", 1, 1},
-        {"kernel k(f64 y[h, w], const f64 x[h, w]) { foreach (i : h, j : w) y[i, j] = x[i, j]; }", 1,
-         1},
+        {"kernel k(f64 y[h, w], const f64 x[h, w]) { foreach (i : h, j : w) y[i, j] = x[i, j]; }",
+         1, 1},
         {"kernel k(f32 r[n], const vec<f32, 3> p[n]) { foreach (i : n) r[i] = norm(p[i]); }", 3, 1},
         {"kernel k(f32 &s, const f32 x[n]) { foreach (i : n) s += x[i]; }", 1, 0},
         {"raw kernel k(vec<f32, 4> p[n]) { p[global_id(0)] *= 2; }", 1, 1},

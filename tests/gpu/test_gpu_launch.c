@@ -71,13 +71,14 @@ static summary launch_range(int64_t rows, int64_t columns, uint64_t reduced_axes
 
 static void multiplying_by_the_magic_number_divides(void **state) {
     (void)state;
-    static const int64_t divisors[] = {1,       2,         3,           7,         641, 65535, 65537,
-                                       1 << 30, INT32_MAX, 0x80000000L, 1LL << 40};
+    static const int64_t divisors[] = {1,     2,       3,         7,           641,      65535,
+                                       65537, 1 << 30, INT32_MAX, 0x80000000L, 1LL << 40};
     for (size_t k = 0; k < COUNT_OF(divisors); k++) {
         uint64_t divisor = (uint64_t)divisors[k];
         summary seen = launch_range(1, divisors[k], 2, &usual_limits);
         uint64_t last_multiple = INT32_MAX / divisor * divisor;
-        uint64_t numbers[] = {0, 1, divisor - 1, divisor, last_multiple - 1, last_multiple, INT32_MAX};
+        uint64_t numbers[] = {0,        1, divisor - 1, divisor, last_multiple - 1, last_multiple,
+                              INT32_MAX};
         for (size_t n = 0; n < COUNT_OF(numbers); n++) {
             uint64_t number = numbers[n] & INT32_MAX;
             uint32_t sum = (uint32_t)((number * seen.values[MAGIC] >> 32) + number);

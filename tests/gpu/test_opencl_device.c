@@ -126,7 +126,8 @@ static void a_users_names_and_strings_stay_out_of_the_code(void **state) {
     assert_non_null(strstr(listing, "CL_VERSION_1"));
     const opencl_device *driver = (const opencl_device *)test->gpu->driver;
     const char *source = listing;
-    opencl_program program = opencl.clCreateProgramWithSource(driver->context, 1, &source, NULL, NULL);
+    opencl_program program =
+        opencl.clCreateProgramWithSource(driver->context, 1, &source, NULL, NULL);
     assert_int_equal(opencl.clBuildProgram(program, 1, &driver->id, "-w", NULL, NULL), 0);
     opencl.clReleaseProgram(program);
     tdl_text_free(listing);

@@ -50,7 +50,7 @@ static tdl_array *part(tdl_array *array, int64_t start, int64_t count) {
 
 static void bytes_are_right_at_every_length_and_alignment(void **state) {
     (void)state;
-    static const int cases[][3] = {{0, 0, 0},  {0, 0, 1}, {0, 0, 16}, {0, 0, 3001}, {3, 5, 2},
+    static const int cases[][3] = {{0, 0, 0},  {0, 0, 1},  {0, 0, 16},   {0, 0, 3001}, {3, 5, 2},
                                    {3, 3, 13}, {3, 3, 14}, {15, 1, 700}, {9, 9, 3001}};
     enum {
         SIZE = 3100
@@ -84,12 +84,13 @@ static void strided_loops_work_at_any_group_size(void **state) {
     static float x[2 * COUNT];
     static float y[2 * COUNT];
     static const int group_sizes[] = {0, 1, 48};
-    tdl_array *backwards = tdl_slice(samples_f32(TDL_SHAPE(2 * COUNT), 2 * COUNT, x), 0,
-                                     2 * COUNT - 1, TDL_END, -2);
+    tdl_array *backwards =
+        tdl_slice(samples_f32(TDL_SHAPE(2 * COUNT), 2 * COUNT, x), 0, 2 * COUNT - 1, TDL_END, -2);
     for (size_t c = 0; c < COUNT_OF(group_sizes); c++) {
         tdl_array *result = tdl_zeros(gpu, TDL_F32, TDL_SHAPE(2 * COUNT));
         assert_ok(tdl_device_set(gpu, TDL_GROUP_SIZE, group_sizes[c]));
-        assert_ok(tdl_launch(kernel_named("halve"), tdl_slice(result, 0, 0, TDL_END, 2), backwards));
+        assert_ok(
+            tdl_launch(kernel_named("halve"), tdl_slice(result, 0, 0, TDL_END, 2), backwards));
         assert_ok(tdl_read(result, y, sizeof y));
         for (int k = 0; k < 2 * COUNT; k++) {
             assert_true(y[k] == (k % 2 ? 0 : x[2 * COUNT - 1 - k] / 2));
@@ -107,7 +108,8 @@ static void a_stencil_peels_each_row(void **state) {
         int h = shapes[c][0];
         int w = shapes[c][1];
         tdl_array *result = tdl_zeros(gpu, TDL_F32, TDL_SHAPE(h, w));
-        assert_ok(tdl_launch(kernel_named("smooth"), result, samples_f32(TDL_SHAPE(h, w), h * w, u)));
+        assert_ok(
+            tdl_launch(kernel_named("smooth"), result, samples_f32(TDL_SHAPE(h, w), h * w, u)));
         assert_ok(tdl_read(result, v, sizeof(float) * h * w));
         for (int k = 0; k < h * w; k++) {
             bool is_inner = k >= w && k < (h - 1) * w && k % w != 0 && k % w != w - 1;
