@@ -76,7 +76,6 @@ static void what_the_hardware_lacks_is_named(void **state) {
 static void exceeded_limits_are_named(void **state) {
     fixture *test = *state;
     test->gpu->driver->description.max_shared_bytes = 1024;
-    test->gpu->driver->description.max_argument_bytes = 1024;
     tdl_array *y = tdl_zeros(test->gpu, TDL_F32, TDL_SHAPE(256));
     tdl_kernel *kernel = kernel_of(test, "raw kernel k(f32 y[n]) {"
                                          "  shared f32 own[256];"
@@ -88,6 +87,28 @@ static void exceeded_limits_are_named(void **state) {
                    "bytes of shared memory");
     assert_int_not_equal(tdl_launch_raw(kernel, TDL_SHAPE(1), TDL_SHAPE(1 << 20), y), TDL_OK);
     assert_non_null(strstr(tdl_error(), "group"));
+}
+
+static void arguments_past_the_limit_go_through_a_buffer(void **state) {
+    fixture *test = *state;
+    test->gpu->driver->description.max_argument_bytes = 1024;
+    double weights[16 * 16];
+    double expected = 0;
+    for (int k = 0; k < 16 * 16; k++) {
+        weights[k] = k;
+        expected += 3 * k * k;
+    }
+    tdl_kernel *kernel = kernel_of(test, "kernel k(f64 y[n], mat<f64, 16, 16> w, i8 by) {"
+                                         "  foreach (i : n) {"
+                                         "    for (r : 16) y[i] -= by * dot(row(w, r), row(w, r));"
+                                         "  }"
+                                         "}");
+    tdl_array *y = tdl_zeros(test->gpu, TDL_F64, TDL_SHAPE(2));
+    tdl_array *w = tdl_from_host(test->gpu, TDL_F64, TDL_SHAPE(16, 16), weights);
+    assert_int_equal(tdl_launch(kernel, y, w, -3), TDL_OK);
+    double results[2];
+    assert_int_equal(tdl_read(y, results, sizeof results), TDL_OK);
+    assert_true(results[0] == expected && results[1] == expected);
 }
 
 static void arrays_on_two_devices_are_refused(void **state) {
@@ -178,6 +199,7 @@ int main(int argument_count, char **arguments) {
         WITH_DEVICE(exhausted_memory_leaves_the_device_usable),
         WITH_DEVICE(what_the_hardware_lacks_is_named),
         WITH_DEVICE(exceeded_limits_are_named),
+        WITH_DEVICE(arguments_past_the_limit_go_through_a_buffer),
         WITH_DEVICE(arrays_on_two_devices_are_refused),
         WITH_DEVICE(a_users_names_and_strings_stay_out_of_the_code),
         WITH_DEVICE(a_second_device_loads_the_saved_binary_and_times_it),

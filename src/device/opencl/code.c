@@ -18,6 +18,9 @@ typedef struct opencl_code {
     opencl_program program;
     opencl_kernel kernels[GPU_MAX_KERNELS];
     gpu_limits limits;
+    /* If the image packs its arguments: room for them on the host and on the device. */
+    uint64_t *packed;
+    opencl_buffer packed_buffer;
 } opencl_code;
 
 void opencl_unload_code(device *base, device_code *loaded) {
@@ -31,6 +34,10 @@ void opencl_unload_code(device *base, device_code *loaded) {
     if (code->program) {
         opencl.clReleaseProgram(code->program);
     }
+    if (code->packed_buffer) {
+        opencl.clReleaseMemObject(code->packed_buffer);
+    }
+    free(code->packed);
     free(code->bytes);
     free(code);
 }
@@ -104,6 +111,21 @@ static void find_limits(const opencl_device *self, opencl_code *code) {
         .best_items = best_items > multiple ? best_items / multiple * multiple : best_items};
 }
 
+static tdl_status make_room_for_packing(const opencl_device *self, opencl_code *code) {
+    size_t size = sizeof *code->packed;
+    for (int k = 0; k < code->image.header.kernel_count; k++) {
+        size += (size_t)code->image.header.argument_counts[k] * sizeof *code->packed;
+    }
+    code->packed = malloc(size);
+    if (!code->packed) {
+        return error_out_of_memory();
+    }
+    int32_t result = 0;
+    code->packed_buffer =
+        opencl.clCreateBuffer(self->context, OPENCL_MEM_READ_WRITE, size, NULL, &result);
+    return opencl_check(result, "allocate a buffer");
+}
+
 static tdl_status fill_code(const opencl_device *self, opencl_code *code, const void *bytes,
                             size_t size, const char *name) {
     code->bytes = malloc(size > 0 ? size : 1);
@@ -114,10 +136,11 @@ static tdl_status fill_code(const opencl_device *self, opencl_code *code, const 
     tdl_status status = gpu_image_read(code->bytes, size, &code->image);
     status = status ? status : create_program(self, code);
     status = status ? status : build_program(self, code, name);
-    if (!status) {
-        find_limits(self, code);
+    if (status) {
+        return status;
     }
-    return status;
+    find_limits(self, code);
+    return code->image.header.packs_arguments ? make_room_for_packing(self, code) : TDL_OK;
 }
 
 tdl_status opencl_load_code(device *base, const void *bytes, size_t size, const char *name,
@@ -180,6 +203,30 @@ static int32_t set_arguments(opencl_kernel kernel, const gpu_stage *stage) {
     return result;
 }
 
+/* The write waits for the queue, which is the price of so many arguments. */
+static int32_t set_packed_arguments(const enqueuing *state, opencl_kernel kernel,
+                                    const gpu_stage *stage) {
+    const opencl_code *code = state->code;
+    uint32_t place = 0;
+    int32_t result = opencl.clSetKernelArg(kernel, place++, sizeof(opencl_buffer),
+                                           (const void *)&code->packed_buffer);
+    for (int k = 0; k < stage->argument_count && !result; k++) {
+        device_argument value = gpu_stage_argument(stage, k);
+        code->packed[k] = value.scalar.u;
+        if (gpu_argument_is_array(&stage->arguments[k])) {
+            code->packed[k] = (uint64_t)value.array.offset;
+            result = opencl.clSetKernelArg(kernel, place++, sizeof(opencl_buffer),
+                                           (const void *)&value.array.handle);
+        }
+    }
+    if (result) {
+        return result;
+    }
+    size_t size = (size_t)stage->argument_count * sizeof *code->packed;
+    return opencl.clEnqueueWriteBuffer(state->device->queue, code->packed_buffer, true, 0, size,
+                                       code->packed, 0, NULL, NULL);
+}
+
 static tdl_status enqueue_stage(void *context, const gpu_stage *stage) {
     enqueuing *state = context;
     opencl_kernel kernel = state->code->kernels[stage->kernel];
@@ -194,7 +241,9 @@ static tdl_status enqueue_stage(void *context, const gpu_stage *stage) {
         state->last = NULL;
     }
     opencl_event *event = !state->is_timed ? NULL : state->first ? &state->last : &state->first;
-    int32_t result = set_arguments(kernel, stage);
+    int32_t result = state->code->image.header.packs_arguments
+                         ? set_packed_arguments(state, kernel, stage)
+                         : set_arguments(kernel, stage);
     if (!result) {
         result = opencl.clEnqueueNDRangeKernel(state->device->queue, kernel, IR_GRID_AXES, NULL,
                                                global, local, 0, NULL, event);

@@ -20,16 +20,16 @@ static void append_opencl_group_size(text *out, const int size[IR_GRID_AXES]) {
 /* OpenCL 1.2 has no atomic load or store, and a plain one would race. */
 #define OPENCL_ATOMICS(prefix)                                                                     \
     {                                                                                              \
-        [IR_ATOMIC_ADD] = prefix "add($a, $b)",                                                    \
-        [IR_ATOMIC_MIN] = prefix "min($a, $b)",                                                    \
-        [IR_ATOMIC_MAX] = prefix "max($a, $b)",                                                    \
-        [IR_ATOMIC_AND] = prefix "and($a, $b)",                                                    \
-        [IR_ATOMIC_OR] = prefix "or($a, $b)",                                                      \
-        [IR_ATOMIC_XOR] = prefix "xor($a, $b)",                                                    \
-        [IR_ATOMIC_EXCHANGE] = prefix "xchg($a, $b)",                                              \
-        [IR_ATOMIC_LOAD] = prefix "add($a, $b)",                                                   \
-        [IR_ATOMIC_STORE] = prefix "xchg($a, $b)",                                                 \
-        [IR_ATOMIC_COMPARE_EXCHANGE] = prefix "cmpxchg($a, $b, $c)",                               \
+        [IR_ATOMIC_ADD] = (prefix "add($a, $b)"),                                                  \
+        [IR_ATOMIC_MIN] = (prefix "min($a, $b)"),                                                  \
+        [IR_ATOMIC_MAX] = (prefix "max($a, $b)"),                                                  \
+        [IR_ATOMIC_AND] = (prefix "and($a, $b)"),                                                  \
+        [IR_ATOMIC_OR] = (prefix "or($a, $b)"),                                                    \
+        [IR_ATOMIC_XOR] = (prefix "xor($a, $b)"),                                                  \
+        [IR_ATOMIC_EXCHANGE] = (prefix "xchg($a, $b)"),                                            \
+        [IR_ATOMIC_LOAD] = (prefix "add($a, $b)"),                                                 \
+        [IR_ATOMIC_STORE] = (prefix "xchg($a, $b)"),                                               \
+        [IR_ATOMIC_COMPARE_EXCHANGE] = (prefix "cmpxchg($a, $b, $c)"),                             \
     }
 
 const gpu_dialect opencl_dialect = {
@@ -87,8 +87,8 @@ static void append_cuda_group_size(text *out, const int size[IR_GRID_AXES]) {
         [IR_ATOMIC_OR] = "atomicOr($a, $b)",                                                       \
         [IR_ATOMIC_XOR] = "atomicXor($a, $b)",                                                     \
         [IR_ATOMIC_EXCHANGE] = "atomicExch($a, $b)",                                               \
-        [IR_ATOMIC_LOAD] = "*(volatile " word " *)$0",                                             \
-        [IR_ATOMIC_STORE] = "*(volatile " word " *)$0 = $b",                                       \
+        [IR_ATOMIC_LOAD] = ("*(volatile " word " *)$0"),                                           \
+        [IR_ATOMIC_STORE] = ("*(volatile " word " *)$0 = $b"),                                     \
         [IR_ATOMIC_COMPARE_EXCHANGE] = "atomicCAS($a, $b, $c)",                                    \
     }
 

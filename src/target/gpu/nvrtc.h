@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 /* X(name, result, parameters), as nvrtc.h of the toolkit declares them. A program is a pointer. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
 #define NVRTC_FUNCTIONS(X, result, program)                                                        \
     X(nvrtcVersion, result, (int *, int *))                                                        \
     X(nvrtcGetErrorString, const char *, (result))                                                 \
@@ -20,6 +21,7 @@
     X(nvrtcGetPTX, result, (program, char *))                                                      \
     X(nvrtcGetCUBINSize, result, (program, size_t *))                                              \
     X(nvrtcGetCUBIN, result, (program, char *))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
     NVRTC_OUT_OF_MEMORY = 1

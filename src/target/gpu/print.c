@@ -249,16 +249,34 @@ static const char *scalar_name(printer *self, const gpu_argument *argument) {
     return arena_format(self->memory, names[argument->source], argument->index);
 }
 
+static void unpack_scalar(printer *self, expression scalar, int place) {
+    ir_type word = ir_integer_type(ir_type_size(scalar.type), false);
+    expression bits = {arena_format(self->memory, "(%s)packed[%d]", printer_type(word), place),
+                       word, false};
+    text_format(&self->declarations, "    %s %s = %s;\n", printer_element_type(scalar.type),
+                scalar.text, printer_bitcast(self, scalar.type, bits).text);
+}
+
 static void print_parameters(printer *self, text *signature, const gpu_argument *arguments) {
+    const char *separator = "\n    ";
+    if (self->packs_arguments) {
+        text_format(signature, "%s%sconst u64 *packed", separator, self->dialect->global);
+    }
     for (int k = 0; k < self->kernel->parameter_count; k++) {
         const ir_op *parameter = self->kernel->parameters[k];
-        text_append(signature, k == 0 ? "\n    " : ",\n    ");
+        separator = k > 0 || self->packs_arguments ? ",\n    " : separator;
         if (parameter->opcode == IR_ARRAY) {
+            text_append(signature, separator);
             printer_array_parameter(self, signature, parameter);
             continue;
         }
         expression value = {scalar_name(self, &arguments[k]), parameter->type, false};
-        text_format(signature, "%s %s", printer_element_type(value.type), value.text);
+        if (self->packs_arguments) {
+            unpack_scalar(self, value, k);
+        } else {
+            text_format(signature, "%s%s %s", separator, printer_element_type(value.type),
+                        value.text);
+        }
         self->values[parameter->id] =
             value.type == IR_BOOL ? printer_expand(self, IR_BOOL, "$0 != 0", &value) : value;
     }
@@ -276,6 +294,7 @@ static void print_kernel(printer *self, text *out, const gpu_program *program, i
     self->declarations = (text){.memory = memory};
     self->body = (text){.memory = memory};
     self->name_count = 0;
+    self->packs_arguments = program->image.header.packs_arguments;
     count_uses(self);
 
     text_format(out, "\n%s", self->dialect->kernel);

@@ -57,10 +57,15 @@ void printer_array_parameter(printer *self, text *signature, const ir_op *array)
         text_format(signature, "%s%s%s", pointer, restricted, name);
         return;
     }
-    text_format(signature, "%s%su8 *%s%s_buffer, i64 %s_offset", dialect->global, constness,
-                restricted, name, name);
-    text_format(&self->declarations, "    %s%s = (%s)(%s_buffer + %s_offset);\n", pointer, name,
-                pointer, name, name);
+    text_format(signature, "%s%su8 *%s%s_buffer", dialect->global, constness, restricted, name);
+    const char *offset = arena_format(self->memory, "%s_offset", name);
+    if (self->packs_arguments) {
+        offset = arena_format(self->memory, "(i64)packed[%d]", array->array->parameter);
+    } else {
+        text_format(signature, ", i64 %s", offset);
+    }
+    text_format(&self->declarations, "    %s%s = (%s)(%s_buffer + %s);\n", pointer, name, pointer,
+                name, offset);
 }
 
 static ir_type bits_type(ir_type type) {

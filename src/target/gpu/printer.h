@@ -27,6 +27,7 @@ typedef struct printer {
 
     /* The kernel being printed. */
     const ir_function *kernel;
+    bool packs_arguments;
     const wide_member *wide;
     expression *values; /* By id. An array's is its name, and an exit's target's is its label. */
     const char **wide_names; /* By the id of the leader of a wide load. */
@@ -70,7 +71,7 @@ expression printer_compute(printer *self, const ir_op *op);
 /* The operand that an access's index is printed from. */
 const ir_op *printer_index_operand(const ir_op *access);
 
-/* Appends a parameter to a kernel's signature. */
+/* Appends a parameter to a kernel's signature, and declares what the kernel makes of it. */
 void printer_array_parameter(printer *self, text *signature, const ir_op *array);
 
 void printer_declare_array(printer *self, const ir_op *array);

@@ -7,6 +7,10 @@
 
 #include <inttypes.h>
 
+enum {
+    POINTER_BYTES = 8
+};
+
 static bool is_parameter(const ir_op *op) {
     return op->opcode == IR_PARAMETER ||
            (op->opcode == IR_ARRAY && op->array->space == IR_SPACE_PARAMETER);
@@ -46,32 +50,42 @@ int64_t gpu_shared_bytes(const ir_function *kernel) {
 
 /* In OpenCL an array takes a buffer and an offset. */
 static int argument_bytes(const gpu_image *image, int kernel, const hardware *target) {
-    int bytes = 0;
+    bool is_packed = image->header.packs_arguments;
+    int bytes = is_packed ? POINTER_BYTES : 0;
     for (int k = 0; k < image->header.argument_counts[kernel]; k++) {
         const gpu_argument *argument = &image->arguments[kernel][k];
         bool is_array = gpu_argument_is_array(argument);
-        int size = is_array ? 8 : ir_type_size((ir_type)argument->type);
-        bytes = (bytes + size - 1) / size * size + size;
-        bytes += is_array && target->kind == HARDWARE_OPENCL ? 8 : 0;
+        int size = is_array ? POINTER_BYTES : ir_type_size((ir_type)argument->type);
+        if (is_array || !is_packed) {
+            bytes = (bytes + size - 1) / size * size + size;
+        }
+        bytes += is_array && !is_packed && target->kind == HARDWARE_OPENCL ? POINTER_BYTES : 0;
     }
     return bytes;
 }
 
-static void check_limits(arena *memory, const gpu_program *program, int kernel,
-                         const hardware *target) {
+static void fit_arguments(arena *memory, gpu_program *program, int kernel, const hardware *target) {
+    gpu_image *image = &program->image;
+    image->header.packs_arguments |=
+        target->kind == HARDWARE_OPENCL &&
+        argument_bytes(image, kernel, target) > target->max_argument_bytes;
+    int bytes = argument_bytes(image, kernel, target);
+    if (bytes > target->max_argument_bytes) {
+        arena_fail(memory, TDL_ERROR_UNSUPPORTED,
+                   "a loop of '%s' needs %d bytes of arguments, but the device takes %d; split the "
+                   "loop, or put its values in an array",
+                   program->kernels[kernel]->name, bytes, target->max_argument_bytes);
+    }
+}
+
+static void check_shared_memory(arena *memory, const gpu_program *program, int kernel,
+                                const hardware *target) {
     int64_t shared = gpu_shared_bytes(program->kernels[kernel]);
     if (shared > target->max_shared_bytes) {
         arena_fail(memory, TDL_ERROR_UNSUPPORTED,
                    "'%s' needs %" PRId64 " bytes of shared memory, with what its collectives and "
                    "reductions take, but the device has %d",
                    program->kernels[kernel]->name, shared, target->max_shared_bytes);
-    }
-    int bytes = argument_bytes(&program->image, kernel, target);
-    if (bytes > target->max_argument_bytes) {
-        arena_fail(memory, TDL_ERROR_UNSUPPORTED,
-                   "a loop of '%s' needs %d bytes of arguments, but the device takes %d; split the "
-                   "loop, or put its values in an array",
-                   program->kernels[kernel]->name, bytes, target->max_argument_bytes);
     }
 }
 
@@ -112,7 +126,8 @@ gpu_program *gpu_make_program(arena *memory, const ir_function *task, const hard
         program->kernels[k] = ir_simplify(memory, kernel);
         drop_unused_parameters(memory, program, k);
         ir_verify_when_testing(memory, program->kernels[k], "GPU lowering");
-        check_limits(memory, program, k, target);
+        check_shared_memory(memory, program, k, target);
+        fit_arguments(memory, program, k, target);
         program->image.header.has_nested_barrier |= has_nested_barrier(program->kernels[k]);
     }
     return program;
