@@ -61,6 +61,12 @@ static bool narrow(ir_rewriter *rewriter, ir_op *op) {
                        op->operand_count));
         return true;
     }
+    if (op->opcode == IR_CONVERT && (op->type == IR_I32 || op->type == IR_U32) &&
+        ir_is_integer(op->operands[0]->type)) {
+        ir_op *low = low_half(rewriter, op->operands[0]);
+        ir_map(rewriter, op, ir_convert(rewriter->builder, op->type, low));
+        return true;
+    }
     if ((op->type == IR_I64 || op->type == IR_U64) && ir_opcode_is(op->opcode, IR_PURE)) {
         state->twins[op->id] = make_twin(rewriter, op);
     }

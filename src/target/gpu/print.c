@@ -85,9 +85,20 @@ static void print_if(printer *self, const ir_op *op) {
     }
 }
 
+/* An item takes several iterations only of a body with no loop. The loops are then the schedule's,
+ * and all but a reduction's outermost serve the ends of rows, which are not worth unrolling. */
+static bool is_short_loop(const printer *self) {
+    const gpu_header *header = self->header;
+    return header->chunk_length * header->chunks_per_item > 1 &&
+           (header->schedule == GPU_MAP || self->loop);
+}
+
 static void print_loop(printer *self, const ir_op *op) {
     for (int k = 0; k < op->operand_count; k++) {
         printer_define(self, op->regions[0].arguments[k], printer_value(self, op->operands[k]));
+    }
+    if (is_short_loop(self)) {
+        printer_line(self, "#pragma unroll 1");
     }
     printer_line(self, "for (;;) {");
     const ir_op *outer = self->loop;
@@ -259,19 +270,19 @@ static void unpack_scalar(printer *self, expression scalar, int place) {
 
 static void print_parameters(printer *self, text *signature, const gpu_argument *arguments) {
     const char *separator = "\n    ";
-    if (self->packs_arguments) {
+    if (self->header->packs_arguments) {
         text_format(signature, "%s%sconst u64 *packed", separator, self->dialect->global);
     }
     for (int k = 0; k < self->kernel->parameter_count; k++) {
         const ir_op *parameter = self->kernel->parameters[k];
-        separator = k > 0 || self->packs_arguments ? ",\n    " : separator;
+        separator = k > 0 || self->header->packs_arguments ? ",\n    " : separator;
         if (parameter->opcode == IR_ARRAY) {
             text_append(signature, separator);
             printer_array_parameter(self, signature, parameter);
             continue;
         }
         expression value = {scalar_name(self, &arguments[k]), parameter->type, false};
-        if (self->packs_arguments) {
+        if (self->header->packs_arguments) {
             unpack_scalar(self, value, k);
         } else {
             text_format(signature, "%s%s %s", separator, printer_element_type(value.type),
@@ -294,7 +305,7 @@ static void print_kernel(printer *self, text *out, const gpu_program *program, i
     self->declarations = (text){.memory = memory};
     self->body = (text){.memory = memory};
     self->name_count = 0;
-    self->packs_arguments = program->image.header.packs_arguments;
+    self->header = &program->image.header;
     count_uses(self);
 
     text_format(out, "\n%s", self->dialect->kernel);

@@ -59,7 +59,7 @@ void printer_array_parameter(printer *self, text *signature, const ir_op *array)
     }
     text_format(signature, "%s%su8 *%s%s_buffer", dialect->global, constness, restricted, name);
     const char *offset = arena_format(self->memory, "%s_offset", name);
-    if (self->packs_arguments) {
+    if (self->header->packs_arguments) {
         offset = arena_format(self->memory, "(i64)packed[%d]", array->array->parameter);
     } else {
         text_format(signature, ", i64 %s", offset);

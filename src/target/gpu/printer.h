@@ -27,7 +27,7 @@ typedef struct printer {
 
     /* The kernel being printed. */
     const ir_function *kernel;
-    bool packs_arguments;
+    const gpu_header *header;
     const wide_member *wide;
     expression *values; /* By id. An array's is its name, and an exit's target's is its label. */
     const char **wide_names; /* By the id of the leader of a wide load. */
