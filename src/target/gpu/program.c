@@ -11,14 +11,9 @@ enum {
     POINTER_BYTES = 8
 };
 
-static bool is_parameter(const ir_op *op) {
-    return op->opcode == IR_PARAMETER ||
-           (op->opcode == IR_ARRAY && op->array->space == IR_SPACE_PARAMETER);
-}
-
 static bool skip_unused_parameter(ir_rewriter *rewriter, ir_op *op) {
     const int *uses = rewriter->context;
-    return is_parameter(op) && uses[op->id] == 0;
+    return ir_is_parameter(op) && uses[op->id] == 0;
 }
 
 static void drop_unused_parameters(arena *memory, gpu_program *program, int index) {

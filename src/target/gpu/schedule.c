@@ -95,9 +95,7 @@ void scheduler_enter(scheduler *self) {
     ir_op *groups = ir_begin_groups(builder);
     ir_map(self->rewriter, self->task->root, groups);
     for (ir_op *op = ir_root_region(self->task)->first; op != parallel; op = op->next) {
-        bool is_declared = op->opcode == IR_PARAMETER ||
-                           (op->opcode == IR_ARRAY && op->array->space == IR_SPACE_PARAMETER);
-        if (!is_declared) {
+        if (!ir_is_parameter(op)) {
             ir_rewrite_op(self->rewriter, op);
         }
     }
