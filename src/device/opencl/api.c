@@ -3,12 +3,16 @@
 
 #include "base/library.h"
 
+#include <dlfcn.h>
+#include <pthread.h>
+
 opencl_api opencl;
 
 #define LIST_SYMBOL(name, result, parameters) {#name, offsetof(opencl_api, name), false},
 static const library_symbol symbols[] = {OPENCL_FUNCTIONS(LIST_SYMBOL)};
 
-static const char *const file_names[] = {"libOpenCL.so.1", "libOpenCL.so", NULL};
+/* The first may be replaced. */
+static const char *file_names[] = {"libOpenCL.so.1", "libOpenCL.so.1", "libOpenCL.so", NULL};
 
 static library loader = {
     .title = "the OpenCL loader",
@@ -19,7 +23,18 @@ static library loader = {
     .table = &opencl,
 };
 
+/* A process that already has OpenCL, linked in or preloaded as Oclgrind is, must use that one. */
+static void prefer_resident_library(void) {
+    void *function = dlsym(RTLD_DEFAULT, "clGetPlatformIDs");
+    Dl_info place;
+    if (function && dladdr(function, &place) && place.dli_fname) {
+        file_names[0] = place.dli_fname;
+    }
+}
+
 tdl_status opencl_load(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prefer_resident_library);
     return library_open(&loader);
 }
 
