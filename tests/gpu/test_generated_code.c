@@ -1,6 +1,8 @@
 /* What the CUDA target makes of kernels, read from the PTX and the report. It needs no GPU. */
 #include "base/error.h"
+#include "support/gpu_report.h"
 
+#include <glob.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -203,8 +205,51 @@ static void the_report_tells_of_a_stack_frame(void **state) {
     assert_non_null(strstr(report, "registers: "));
     assert_null(strstr(report, "stack: 0 bytes"));
     assert_non_null(strstr(report, "spills: 0 bytes"));
+    assert_true(gpu_report_is_lean(report));
     assert_non_null(strstr(report, "line 1: store y, 16 bytes an access"));
+    *strstr(report, "may need a stack for f64 trigonometry") = '-';
+    assert_false(gpu_report_is_lean(report));
     tdl_text_free(report);
+}
+
+/* Static parameters get a small value, and type parameters the one given. */
+static void check_resources(tdl_kernel *kernel, tdl_dtype type, const char *architecture) {
+    const tdl_signature *signature = tdl_kernel_signature(kernel);
+    tdl_argument arguments[32];
+    size_t count = 0;
+    for (int k = 0; k < tdl_signature_type_count(signature); k++) {
+        arguments[count++] =
+            (tdl_argument){tdl_signature_type_name(signature, k), tdl_value_type(type)};
+    }
+    for (int k = 0; k < tdl_signature_parameter_count(signature); k++) {
+        if (tdl_parameter_kind_of(signature, k) == TDL_PARAMETER_STATIC &&
+            !tdl_parameter_has_default(signature, k)) {
+            arguments[count++] = (tdl_argument){tdl_parameter_name(signature, k), TDL_VALUE(4)};
+        }
+    }
+    char *report = inspect(kernel, arguments, count, TDL_EMIT_REPORT, architecture);
+    if (!gpu_report_is_lean(report)) {
+        fail_msg("a stack frame or a spill:\n%s", report);
+    }
+    tdl_text_free(report);
+}
+
+static void examples_and_benchmarks_have_no_stack_frame_or_spill(void **state) {
+    (void)state;
+    glob_t files = {0};
+    assert_int_equal(glob(TREADLE_SOURCE_DIR "/{examples,examples/*,bench/rows,tests/gpu}/*.tdl",
+                          GLOB_BRACE, NULL, &files),
+                     0);
+    for (size_t file = 0; file < files.gl_pathc; file++) {
+        tdl_module *module = tdl_module_load(files.gl_pathv[file]);
+        assert_non_null(module);
+        for (int k = 0; k < tdl_module_kernel_count(module); k++) {
+            check_resources(tdl_module_kernel_at(module, k), TDL_F32, "sm_75");
+            check_resources(tdl_module_kernel_at(module, k), TDL_F64, "sm_90");
+        }
+        tdl_module_free(module);
+    }
+    globfree(&files);
 }
 
 static void an_architecture_that_cannot_be_served_is_named(void **state) {
@@ -232,6 +277,7 @@ int main(void) {
         cmocka_unit_test(interpolation_is_one_task_and_reads_nothing_back),
         cmocka_unit_test(arithmetic_is_neither_contracted_nor_assumed_not_to_wrap),
         cmocka_unit_test(the_report_tells_of_a_stack_frame),
+        cmocka_unit_test(examples_and_benchmarks_have_no_stack_frame_or_spill),
         cmocka_unit_test(an_architecture_that_cannot_be_served_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -330,14 +330,6 @@ static bool is_atomic_64(const ir_op *op) {
     return op->opcode == IR_ATOMIC && ir_type_size(op->operands[0]->type) == 8;
 }
 
-static bool any_op(const gpu_program *program, bool (*test)(const ir_op *op)) {
-    bool found = false;
-    for (int k = 0; k < program->image.header.kernel_count; k++) {
-        found |= ir_contains(program->kernels[k]->root, test);
-    }
-    return found;
-}
-
 void gpu_print_program(text *out, const gpu_program *program, const gpu_dialect *dialect,
                        bool for_people) {
     printer self = {.memory = out->memory,
@@ -348,8 +340,8 @@ void gpu_print_program(text *out, const gpu_program *program, const gpu_dialect 
     for (int k = 0; k < program->image.header.kernel_count; k++) {
         print_kernel(&self, &kernels, program, k);
     }
-    text_append(out, any_op(program, uses_f64) ? dialect->enable_f64 : "");
-    text_append(out, any_op(program, is_atomic_64) ? dialect->enable_atomics_64 : "");
+    text_append(out, gpu_program_contains(program, uses_f64) ? dialect->enable_f64 : "");
+    text_append(out, gpu_program_contains(program, is_atomic_64) ? dialect->enable_atomics_64 : "");
     text_append(out, dialect->preamble);
     text_append(out, text_string(&self.globals));
     text_append(out, text_string(&kernels));

@@ -31,6 +31,14 @@ static void drop_unused_parameters(arena *memory, gpu_program *program, int inde
     program->image.header.argument_counts[index] = count;
 }
 
+bool gpu_program_contains(const gpu_program *program, bool (*test)(const ir_op *op)) {
+    bool found = false;
+    for (int k = 0; k < program->image.header.kernel_count; k++) {
+        found |= ir_contains(program->kernels[k]->root, test);
+    }
+    return found;
+}
+
 static void add_shared_bytes(ir_op *op, void *total) {
     if (op->opcode == IR_ARRAY && op->array->space == IR_SPACE_SHARED) {
         *(int64_t *)total += ir_array_size(op) * ir_type_size(op->type);

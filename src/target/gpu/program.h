@@ -28,6 +28,9 @@ ir_function *gpu_lower_collectives(arena *memory, const ir_function *kernel);
 /* Computes each index that is known to fit in 32 bits as an i32, and widens it at the access. */
 ir_function *gpu_narrow_indices(arena *memory, const ir_function *kernel);
 
+/* Whether an operation of any of the kernels passes `test`. */
+bool gpu_program_contains(const gpu_program *program, bool (*test)(const ir_op *op));
+
 /* The shared memory that a kernel declares. */
 int64_t gpu_shared_bytes(const ir_function *kernel);
 

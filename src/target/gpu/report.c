@@ -94,12 +94,32 @@ static void report_accesses(text *out, const gpu_program *program) {
     }
 }
 
+static bool is_f64_trigonometry(const ir_op *op) {
+    return op->type == IR_F64 &&
+           (op->opcode == IR_SIN || op->opcode == IR_COS || op->opcode == IR_TAN);
+}
+
+static bool indexes_local_array(const ir_op *op) {
+    return ir_is_access(op) && ir_is_array_in(op->operands[0], IR_SPACE_LOCAL) &&
+           !ir_is_constant(op->operands[1]);
+}
+
+static void report_need_of_stack(text *out, const gpu_program *program) {
+    if (gpu_program_contains(program, is_f64_trigonometry)) {
+        text_append(out, "  may need a stack for f64 trigonometry\n");
+    }
+    if (gpu_program_contains(program, indexes_local_array)) {
+        text_append(out, "  may need a stack for a local array that is indexed at run time\n");
+    }
+}
+
 void gpu_report_program(text *out, const gpu_program *program) {
     const ir_function *kernel = program->kernels[0];
     report_schedule(out, &program->image.header);
     text_format(out, "  indices: %d bits\n", kernel->small_offsets ? 32 : 64);
     text_format(out, "  shared memory: %" PRId64 " bytes\n", gpu_shared_bytes(kernel));
     report_accesses(out, program);
+    report_need_of_stack(out, program);
 }
 
 /* The number that stands before the first `words` in the log, or -1. */
