@@ -172,7 +172,7 @@ static void check_axis_sums(const int64_t shape[3], unsigned reduced) {
     static float expected[CAPACITY];
     static float actual[CAPACITY];
     int64_t count = shape[0] * shape[1] * shape[2];
-    int axes[3];
+    int64_t axes[3];
     int axis_count = 0;
     for (int axis = 0; axis < 3; axis++) {
         axes[axis_count] = axis;
