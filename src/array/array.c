@@ -1,83 +1,97 @@
-/* Handles of stored arrays, and the copy between two views. */
-#include "array/array.h"
+/* Array handles, each a view of a node of the lazy graph, and evaluating them. */
+#include "array/operand.h"
 
-#include "ir/builder.h"
-#include "runtime/program.h"
+#include <stdlib.h>
 
-tdl_array *array_from_view(const view *stored) {
-    tdl_array *array = malloc(sizeof *array + 2 * sizeof(int64_t) * (size_t)stored->rank);
+tdl_array *array_create(graph_node *node, const view *part) {
+    int rank = part->rank;
+    tdl_array *array = malloc(sizeof(tdl_array) + 2 * (size_t)rank * sizeof(int64_t));
     if (!array) {
         error_out_of_memory();
         return NULL;
     }
-    *array = (tdl_array){.device = runtime_retain(stored->buffer->device), .view = *stored};
-    for (int axis = 0; axis < stored->rank; axis++) {
-        array->axes[axis] = stored->extents[axis];
-        array->axes[stored->rank + axis] = stored->strides[axis];
+    for (int axis = 0; axis < rank; axis++) {
+        array->axes[axis] = part->extents[axis];
+        array->axes[rank + axis] = part->strides[axis];
     }
+    array->scope = (scope_link){0};
+    array->device = runtime_retain(node->owner->device);
+    array->node = node;
+    array->view = *part;
+    array->view.buffer = node->buffer;
     array->view.extents = array->axes;
-    array->view.strides = array->axes + stored->rank;
-    buffer_retain(stored->buffer);
+    array->view.strides = array->axes + rank;
+    graph_add_handle(node);
+    return array;
+}
+
+tdl_array *array_from_view(const view *stored) {
+    graph_node *node = graph_stored(stored);
+    tdl_array *array = node ? array_create(node, stored) : NULL;
+    graph_release(node);
     return array;
 }
 
 tdl_array *array_alias(tdl_array *array, bool is_read_only) {
-    view stored = array->view;
-    stored.is_read_only = is_read_only;
-    return array_from_view(&stored);
+    view same = array->view;
+    same.is_read_only |= is_read_only;
+    return array_create(array->node, &same);
 }
 
 void array_destroy(tdl_array *array) {
-    buffer_release(array->view.buffer);
+    graph_remove_handle(array->node);
     runtime_release(array->device);
     free(array);
 }
 
 tdl_status array_store(tdl_array *array) {
-    (void)array;
-    return TDL_OK;
-}
-
-tdl_status array_prepare_write(const view *target) {
-    (void)target;
-    return TDL_OK;
+    if (array->view.buffer) {
+        return TDL_OK;
+    }
+    tdl_status status = graph_evaluate(&array->node, 1);
+    array->view.buffer = array->node->buffer;
+    return status;
 }
 
 bool array_is_writable(const tdl_array *array) {
     return !array->view.is_read_only && !view_is_broadcast(&array->view);
 }
 
-static ir_function *build_copy(program_builder *host, void *context) {
-    const view *model = context;
-    ir_builder *builder = ir_builder_create(host->memory, "copy");
-    int parts = dtype_is_complex(model->dtype) ? 2 : 1;
-    ir_op *range[] = {ir_integer(builder, IR_I64, 0), ir_parameter(builder, IR_I64)};
-    ir_op *extents[] = {range[1], ir_integer(builder, IR_I64, 2)};
-    ir_array declared = {.name = "to", .rank = parts, .writable = true};
-    ir_op *to = ir_declare_array(builder, dtype_scalar(model->dtype), &declared, extents);
-    declared = (ir_array){.name = "from", .rank = parts};
-    ir_op *from = ir_declare_array(builder, dtype_scalar(model->dtype), &declared, extents);
-    ir_begin_foreach(builder, &(ir_foreach){.axis_count = 1}, range);
-    for (int part = 0; part < parts; part++) {
-        ir_op *indices[] = {ir_argument(builder, 0), ir_integer(builder, IR_I64, part)};
-        ir_store(builder, to, indices, ir_load(builder, from, indices));
-    }
-    ir_end(builder);
-    return ir_builder_finish(builder);
+tdl_status array_copy_view(const view *to, const view *from) {
+    graph_node *target = graph_stored(to);
+    graph_node *source = target ? graph_stored(from) : NULL;
+    tdl_status status = source ? graph_copy(target, to, source, from) : TDL_ERROR_MEMORY;
+    graph_release(source);
+    graph_release(target);
+    return status;
 }
 
-tdl_status array_copy_view(const view *to, const view *from) {
-    view sides[] = {*to, *from};
-    const int64_t one = 1;
-    for (int side = 0; side < 2 && to->rank == 0; side++) {
-        sides[side].rank = 1;
-        sides[side].extents = &one;
-        sides[side].strides = &one;
+tdl_status array_store_all(tdl_array *const *arrays, size_t count) {
+    graph_set lazy = {0};
+    tdl_status status = TDL_OK;
+    for (size_t index = 0; !status && index < count; index++) {
+        if (graph_is_lazy(arrays[index]->node)) {
+            status = graph_set_add(&lazy, arrays[index]->node);
+        }
     }
-    uint64_t key = to->dtype;
-    program_argument arguments[] = {{.scalar.i = view_size(to)},
-                                    {.array = &sides[0], .is_written = true},
-                                    {.array = &sides[1]}};
-    return program_run(to->buffer->device,
-                       &(program_request){build_copy, sides, &key, 1, arguments, 3, {0}});
+    status = status ? status : graph_evaluate(lazy.nodes, lazy.count);
+    graph_set_free(&lazy);
+    for (size_t index = 0; !status && index < count; index++) {
+        status = array_store(arrays[index]);
+    }
+    return status;
+}
+
+tdl_status tdl_evalv(tdl_array *const *arrays, size_t count) {
+    if (count == 0) {
+        return TDL_OK;
+    }
+    tdl_device *device_handle = operand_arrays_device("eval", arrays, count);
+    if (!device_handle) {
+        return tdl_error_status();
+    }
+    runtime_lock(device_handle);
+    tdl_status status = array_store_all(arrays, count);
+    runtime_unlock(device_handle);
+    return status;
 }

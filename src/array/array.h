@@ -12,14 +12,18 @@
 struct tdl_array {
     scope_link scope;
     tdl_device *device; /* Retained. */
-    /* Its type, rank, extents and `is_read_only` never change, and can be read without the lock.
-     * The rest is valid once array_store has succeeded, and does not change after that. */
+    struct graph_node *node;
+    /* All but its buffer never changes, and can be read without the lock. The buffer is set once
+     * array_store has succeeded, and does not change after that. */
     view view;
     int64_t axes[]; /* The extents, then the strides. */
 };
 
 /* A handle to a stored view. It copies the lists and retains the buffer. NULL on failure. */
 tdl_array *array_from_view(const view *stored);
+
+/* A handle to a view of a node, evaluated or not. NULL on failure. */
+tdl_array *array_create(struct graph_node *node, const view *part);
 
 /* Another handle to the same elements, evaluated or not. NULL on failure. */
 tdl_array *array_alias(tdl_array *array, bool is_read_only);
@@ -28,6 +32,9 @@ void array_destroy(tdl_array *array);
 
 /* Evaluates the array if it is lazy, so that its `view` is whole. */
 tdl_status array_store(tdl_array *array);
+
+/* The same for arrays of one device. Those over the same range share a pass. */
+tdl_status array_store_all(tdl_array *const *arrays, size_t count);
 
 /* Evaluates whatever unevaluated expression reads memory that `target` covers. */
 tdl_status array_prepare_write(const view *target);

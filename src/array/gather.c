@@ -1,0 +1,168 @@
+/* Gathers: arrays indexed by arrays. Their indices are tested when they are made. */
+#include "array/operand.h"
+#include "array/promote.h"
+
+enum {
+    /* Indices that take no more than this are tested on the host, which compiles nothing. */
+    HOST_TEST_BYTES = 4096
+};
+
+static tdl_status check_listed(const char *name, tdl_array *indices, int axis, int64_t extent) {
+    char bytes[HOST_TEST_BYTES];
+    ir_type type = (ir_type)indices->view.dtype;
+    int64_t count = view_size(&indices->view);
+    tdl_status status = tdl_read(indices, bytes, (size_t)(count * ir_type_size(type)));
+    for (int64_t place = 0; !status && place < count; place++) {
+        ir_scalar index = ir_scalar_load(type, bytes + place * ir_type_size(type));
+        bool is_negative = ir_is_signed(type) && index.i < 0;
+        if (is_negative ? index.i < -extent : index.u >= (uint64_t)extent) {
+            status = error_set(
+                TDL_ERROR_INDEX, "%s: index %s%llu is out of range for axis %d of extent %lld",
+                name, is_negative ? "-" : "",
+                (unsigned long long)(is_negative ? -index.u : index.u), axis, (long long)extent);
+        }
+    }
+    return status;
+}
+
+static tdl_status check_indices(const char *name, tdl_array *indices, int axis, int64_t extent) {
+    const view *list = &indices->view;
+    if (dtype_kind_of(list->dtype) != KIND_INTEGER) {
+        return error_set(TDL_ERROR_TYPE, "%s: indices must be integers, not %s", name,
+                         tdl_dtype_name(list->dtype));
+    }
+    if (view_size(list) * dtype_size(list->dtype) <= HOST_TEST_BYTES) {
+        return check_listed(name, indices, axis, extent);
+    }
+    tdl_scope scope = tdl_scope_begin();
+    tdl_array *lowest = tdl_min(indices, TDL_ALL_AXES);
+    tdl_array *highest = tdl_max(indices, TDL_ALL_AXES);
+    tdl_status status = tdl_eval(lowest, highest);
+    status = status ? status : check_listed(name, lowest, axis, extent);
+    status = status ? status : check_listed(name, highest, axis, extent);
+    tdl_scope_end(scope);
+    return status;
+}
+
+/* Both views have the result's shape. The source's gains the axis that is indexed. */
+static tdl_array *gather(tdl_array *array, int axis, draft *source, tdl_array *indices,
+                         const draft *places) {
+    tdl_dtype dtype = array->view.dtype;
+    draft_add_axes(source, array, axis, axis + 1);
+    graph_node *node =
+        operand_begin(array->device, GRAPH_GATHER, dtype, draft_shape(places), 2, source->rank);
+    if (!node) {
+        return NULL;
+    }
+    view source_view = draft_view(source, dtype);
+    view places_view = draft_view(places, indices->view.dtype);
+    graph_connect(node, 0, array->node, &source_view);
+    graph_connect(node, 1, indices->node, &places_view)->used_as = TDL_I64;
+    return operand_finish(node, TDL_OK);
+}
+
+static tdl_status check_operands(const char *name, tdl_array *array, tdl_array *indices,
+                                 int *axis) {
+    if (!operand_arrays_device(name, (tdl_array *[]){array, indices}, 2)) {
+        return tdl_error_status();
+    }
+    return operand_axis(name, *axis, array->view.rank, axis);
+}
+
+static tdl_array *take_tested(tdl_array *array, tdl_array *indices, int axis) {
+    if (array->view.rank - 1 + indices->view.rank > TDL_MAX_RANK) {
+        error_set(TDL_ERROR_VALUE, "take: the result would have more than %d axes", TDL_MAX_RANK);
+        return NULL;
+    }
+    draft source;
+    draft places;
+    draft_begin(&source, array->view.offset);
+    draft_begin(&places, indices->view.offset);
+    for (int own = 0; own < array->view.rank; own++) {
+        if (own != axis) {
+            draft_add_axes(&source, array, own, own + 1);
+            draft_add_axis(&places, array->view.extents[own], 0);
+            continue;
+        }
+        draft_add_axes(&places, indices, 0, indices->view.rank);
+        for (int other = 0; other < indices->view.rank; other++) {
+            draft_add_axis(&source, indices->view.extents[other], 0);
+        }
+    }
+    return gather(array, axis, &source, indices, &places);
+}
+
+tdl_array *tdl_take(tdl_array *array, tdl_array *indices, int axis) {
+    if (check_operands("take", array, indices, &axis) ||
+        check_indices("take", indices, axis, array->view.extents[axis])) {
+        return NULL;
+    }
+    return take_tested(array, indices, axis);
+}
+
+tdl_array *tdl_take_along_axis(tdl_array *array, tdl_array *indices, int axis) {
+    const char *name = "take_along_axis";
+    if (check_operands(name, array, indices, &axis)) {
+        return NULL;
+    }
+    draft shape;
+    draft_stretch(&shape, array, operand_shape(array));
+    shape.extents[axis] = 1;
+    if (indices->view.rank != shape.rank || draft_broadcast(name, &shape, operand_shape(indices))) {
+        shape_text texts[2];
+        error_set(TDL_ERROR_VALUE, "%s: indices of shape %s do not suit shape %s along axis %d",
+                  name, shape_format(&texts[0], indices->view.rank, indices->view.extents),
+                  shape_format(&texts[1], array->view.rank, array->view.extents), axis);
+        return NULL;
+    }
+    if (check_indices(name, indices, axis, array->view.extents[axis])) {
+        return NULL;
+    }
+    draft places;
+    draft_stretch(&places, indices, draft_shape(&shape));
+    shape.strides[axis] = 0;
+    return gather(array, axis, &shape, indices, &places);
+}
+
+/* The leading axes are taken as one, and indexed in row-major order. */
+static tdl_array *gather_tested(tdl_array *array, tdl_array *const *indices, int count) {
+    draft shape;
+    draft_begin(&shape, 0);
+    draft_add_axis(&shape, 1, 0);
+    draft_add_axes(&shape, array, count, array->view.rank);
+    tdl_array *flat = NULL;
+    for (int axis = 0; axis < count; axis++) {
+        int64_t extent = array->view.extents[axis];
+        tdl_array *index = tdl_astype(indices[axis], TDL_I64);
+        index = tdl_where(tdl_less(index, 0), tdl_add(index, extent), index);
+        flat = axis == 0 ? index : tdl_add(tdl_mul(flat, extent), index);
+        shape.extents[0] *= extent;
+    }
+    tdl_array *merged = tdl_reshape(array, draft_shape(&shape));
+    return merged && flat ? take_tested(merged, flat, 0) : NULL;
+}
+
+tdl_array *tdl_gather(tdl_array *array, tdl_array *const *indices, size_t count) {
+    int axis = 0;
+    if (!operand_arrays_device("gather", indices, count) ||
+        check_operands("gather", array, indices[0], &axis)) {
+        return NULL;
+    }
+    if (count > (size_t)array->view.rank) {
+        error_set(TDL_ERROR_INDEX, "%zu indices are too many for rank %d", count, array->view.rank);
+        return NULL;
+    }
+    draft shape;
+    draft_begin(&shape, 0);
+    for (axis = 0; axis < (int)count; axis++) {
+        if (draft_broadcast("gather", &shape, operand_shape(indices[axis])) ||
+            check_indices("gather", indices[axis], axis, array->view.extents[axis])) {
+            return NULL;
+        }
+    }
+    if (count == 1) {
+        return take_tested(array, indices[0], 0);
+    }
+    tdl_scope scope = tdl_scope_begin();
+    return tdl_scope_return(scope, gather_tested(array, indices, (int)count));
+}

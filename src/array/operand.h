@@ -1,0 +1,96 @@
+/* What the public array operations share: checking operands, and making nodes and views of them.
+ *
+ * `name` is that of the operation, for messages. Functions that give a pointer give NULL on
+ * failure. None needs the device's lock unless it says so. */
+#ifndef TREADLE_ARRAY_OPERAND_H
+#define TREADLE_ARRAY_OPERAND_H
+
+#include "array/array.h"
+#include "array/graph.h"
+
+/* The one device of the arrays among the operands. The others must be numbers. */
+tdl_device *operand_device(const char *name, const tdl_value *operands, size_t count);
+tdl_device *operand_arrays_device(const char *name, tdl_array *const *arrays, size_t count);
+
+/* Whether an array is given. Otherwise the failure that made it NULL stands. */
+bool operand_is_given(const tdl_array *array);
+
+/* Likewise, and whether it has at least two axes. */
+bool operand_is_matrix(const char *name, const tdl_array *array);
+
+tdl_status operand_check_number(const char *name, tdl_value number);
+
+/* Counts a negative axis from the last. */
+tdl_status operand_axis(const char *name, int64_t given, int rank, int *axis);
+
+/* Sets bit k for axis k, and refuses an axis that is named twice. */
+tdl_status operand_axes(const char *name, tdl_axes given, int rank, uint64_t *mask);
+
+/* Refuses a list whose count or pointer is not that of any shape. */
+tdl_status operand_check_list(const char *name, tdl_shape list);
+
+/* A shape, or a view, that is being worked out. A gather's source has one axis more than most. */
+typedef struct draft {
+    int64_t offset; /* In bytes. */
+    int rank;
+    int64_t extents[TDL_MAX_RANK + 1];
+    int64_t strides[TDL_MAX_RANK + 1];
+} draft;
+
+static inline void draft_begin(draft *result, int64_t offset) {
+    result->offset = offset;
+    result->rank = 0;
+}
+
+static inline void draft_add_axis(draft *result, int64_t extent, int64_t stride) {
+    result->extents[result->rank] = extent;
+    result->strides[result->rank++] = stride;
+}
+
+/* Adds the axes [first, end) of an array. */
+void draft_add_axes(draft *result, const tdl_array *array, int first, int end);
+
+static inline tdl_shape draft_shape(const draft *from) {
+    return (tdl_shape){from->rank, from->extents};
+}
+
+static inline view draft_view(const draft *from, tdl_dtype dtype) {
+    return (view){NULL, from->offset, dtype, from->rank, from->extents, from->strides, false};
+}
+
+static inline tdl_shape operand_shape(const tdl_array *array) {
+    return (tdl_shape){array->view.rank, array->view.extents};
+}
+
+/* Widens a shape so that `other` broadcasts to it, or fails and prints both. */
+tdl_status draft_broadcast(const char *name, draft *shape, tdl_shape other);
+
+/* The view of an array over a shape that it broadcasts to. */
+void draft_stretch(draft *result, const tdl_array *array, tdl_shape shape);
+
+/* A new handle, in the current scope, to other elements of an array's node. */
+tdl_array *operand_view(tdl_array *array, const draft *part, bool is_read_only);
+
+/* Takes the device's lock and makes a node, as graph_create does. operand_finish ends both, and
+ * gives a handle in the current scope, unless `status` says that setting an operand failed. */
+graph_node *operand_begin(tdl_device *device, graph_kind kind, tdl_dtype dtype, tdl_shape shape,
+                          int operand_count, int operand_rank);
+tdl_array *operand_finish(graph_node *node, tdl_status status);
+
+/* Sets an operand to an array, broadcast to the node's shape, or to a number. */
+tdl_status operand_set(const char *name, graph_node *node, int index, tdl_value value,
+                       tdl_dtype used_as);
+
+/* A reference to a new node that casts and broadcasts a value. Needs the lock. */
+graph_node *operand_copy_node(const char *name, tdl_device *device, tdl_dtype dtype,
+                              tdl_shape shape, tdl_value value);
+
+/* The same as a handle. */
+tdl_array *operand_copy(const char *name, tdl_device *device, tdl_dtype dtype, tdl_shape shape,
+                        tdl_value value);
+
+/* Ends an operation that gives several handles, of which NULL ones failed. If any did, all are
+ * freed and set to NULL. */
+tdl_status operand_finish_all(tdl_array **results, size_t count);
+
+#endif
