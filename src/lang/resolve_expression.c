@@ -68,7 +68,11 @@ void resolve_type(resolver *r, type_syntax *type, const char *auto_use) {
         source_fail(r->memory, type->position, "name the type, or use a type parameter",
                     "'auto' cannot be %s", auto_use);
     }
-    if (type->kind == SYNTAX_NAMED && !type->symbol) {
+    if (type->is_resolved) {
+        return;
+    }
+    type->is_resolved = true;
+    if (type->kind == SYNTAX_NAMED) {
         type->symbol = look_up(r, type->name, type->position, true);
         if (!is_type_symbol(type->symbol)) {
             source_fail(r->memory, type->position, NULL, "'%s' is not a type",

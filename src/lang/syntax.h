@@ -38,6 +38,7 @@ typedef struct type_syntax {
     struct type_syntax *element;
     int side_count;
     expression *sides[2];
+    bool is_resolved; /* The declarators of one declaration share their type. */
 } type_syntax;
 
 /* The comments list the children. */
