@@ -108,22 +108,17 @@ static void make_parameters(entry *e) {
 }
 
 /* Puts the IR parameters in the order of their declarations. */
-static void order_parameters(const entry *e, ir_function *function) {
-    ir_op **made = arena_copy(e->l->memory, function->parameters,
-                              (size_t)function->parameter_count * sizeof(ir_op *));
+static void order_parameters(const entry *e) {
+    const ir_function *function = e->l->ir->function;
+    ir_op **order = arena_copy(e->l->memory, function->parameters,
+                               (size_t)function->parameter_count * sizeof(ir_op *));
     int next = e->function->extent_names.count;
     for (int index = 0; index < e->function->parameter_count; index++) {
-        for (int k = 0; k < e->made_count[index]; k++, next++) {
-            ir_op *parameter = made[e->first_made[index] + k];
-            function->parameters[next] = parameter;
-            parameter->index = next;
-            if (parameter->opcode == IR_ARRAY) {
-                ir_array *array = arena_copy(e->l->memory, parameter->array, sizeof *array);
-                array->parameter = next;
-                parameter->array = array;
-            }
+        for (int k = 0; k < e->made_count[index]; k++) {
+            order[next++] = function->parameters[e->first_made[index] + k];
         }
     }
+    ir_order_parameters(e->l->ir, order);
 }
 
 static void bind_value_parameters(lowering *l, const lang_function *function) {
@@ -177,8 +172,8 @@ ir_function *lang_lower_kernel(arena *memory, const lang_function *kernel,
     entry e = {.l = start(memory, kernel), .function = kernel, .next_static = instance->statics};
     e.l->instance = instance;
     lower_entry(&e);
+    order_parameters(&e);
     ir_function *function = ir_builder_finish(e.l->ir);
-    order_parameters(&e, function);
     for (int axis = 0; kernel->is_raw && axis < IR_GRID_AXES; axis++) {
         function->group_size[axis] = instance->group_size[axis];
         function->subgroup_size = instance->subgroup_size;

@@ -64,51 +64,108 @@ static bool is_same_place(const value *a, const value *b) {
     return true;
 }
 
-/* The built-in min, max, fmin or fmax that a call of two arguments names, or NULL. */
-static const builtin *extreme_called(lowering *l, const expression *node) {
-    if (node->kind != EXPRESSION_CALL || node->count != 3 || node->first->kind != EXPRESSION_NAME) {
-        return NULL;
-    }
-    const value *callee = lower_name(l, node->first->symbol);
-    const builtin *entry = callee->type->kind == TYPE_FUNCTION ? callee->function->builtin : NULL;
-    return entry && entry->rule == builtin_min_max ? entry : NULL;
+static bool is_extreme(const symbol *callee) {
+    return callee->builtin && callee->builtin->rule == builtin_min_max;
 }
 
-/* v = min(v, e), or v = min(e, v). */
-static void reduce_extreme(lowering *l, const expression *node, value *target, ir_opcode opcode) {
-    const expression *first = node->first->next->first->next;
-    value *left = lower_expression(l, first);
-    bool is_first = is_same_place(left, target);
-    value *operand = is_first ? lower_value(l, first->next) : place_read(l, left);
-    bool is_second = !is_first && is_same_place(lower_expression(l, first->next), target);
+static bool names(const expression *node, const symbol *named) {
+    return node->kind == EXPRESSION_NAME && node->symbol == named;
+}
+
+static bool mentions(const expression *node, const symbol *named) {
+    for (const expression *child = node->first; child; child = child->next) {
+        if (mentions(child, named)) {
+            return true;
+        }
+    }
+    return names(node, named);
+}
+
+/* The built-in min, max, fmin or fmax that `callee` comes to after inlining, with its argument
+ * `k` as one operand and no part of the other; or NULL. */
+static const builtin *extreme_over(const symbol *callee, int k) {
+    while (callee->function) {
+        const statement *only = callee->function->body->body;
+        const symbol *parameter = callee->function->parameters;
+        for (; parameter && k > 0; k--) {
+            parameter = parameter->next;
+        }
+        const expression *inner = only && only->kind == STATEMENT_RETURN ? only->value : NULL;
+        if (!parameter || !inner || inner->kind != EXPRESSION_CALL ||
+            inner->first->kind != EXPRESSION_NAME) {
+            return NULL;
+        }
+        int uses = 0;
+        int at = 0;
+        for (const expression *argument = inner->first->next; argument;
+             argument = argument->next, at++) {
+            uses += mentions(argument, parameter) ? 2 - names(argument, parameter) : 0;
+            k = names(argument, parameter) ? at : k;
+        }
+        if (uses != 1) {
+            return NULL;
+        }
+        callee = inner->first->symbol;
+    }
+    return is_extreme(callee) ? callee->builtin : NULL;
+}
+
+/* v = min(v, e) or v = min(e, v), where the iteration's own share stands in for v. */
+static void reduce_by_call(lowering *l, const expression *node, value *target,
+                           const symbol *callee) {
+    const expression *syntax = node->first->next;
+    call c = {.callee = callee,
+              .builtin = callee->builtin,
+              .syntax = syntax,
+              .arguments = ARENA_ARRAY(l->memory, value *, syntax->count)};
+    value *share = NULL;
+    for (const expression *each = syntax->first->next; each; each = each->next, c.count++) {
+        value *argument = lower_expression(l, each);
+        const builtin *extreme =
+            is_same_place(argument, target) ? extreme_over(callee, c.count) : NULL;
+        if (extreme && !share) {
+            share = reduce_accumulator(l, target, (ir_opcode)extreme->detail);
+            argument = share;
+        }
+        c.arguments[c.count] = place_read(l, argument);
+    }
     lowering_at(l, node->first->position);
-    if (!is_first && !is_second) {
+    if (!share) {
         reduce_refuse_write(l, target);
     }
-    value *share = reduce_accumulator(l, target, opcode);
-    if (!value_is_unknown(share) && !value_is_unknown(operand)) {
-        lowering_at(l, node->position);
-        place_write(l, share, operator_min_max(l, opcode, place_read(l, share), operand));
+    lowering_at(l, syntax->position);
+    c.position = l->ir->position;
+    value *result = call_apply(l, &c, syntax->first->first);
+    /* A narrower integer would have lost the neutral element. */
+    if (type_is_integral(result->type) && type_is_integral(share->type) &&
+        ir_type_size((ir_type)result->type->dtype) < ir_type_size((ir_type)share->type->dtype)) {
+        reduce_refuse_write(l, target);
     }
+    place_write(l, share, result);
 }
 
-static bool calls_unknown_function(lowering *l, const expression *node) {
-    return node->kind == EXPRESSION_CALL && node->first->kind == EXPRESSION_NAME &&
-           value_is_unknown(lower_name(l, node->first->symbol));
+/* What an assignment's value calls by name, or NULL. */
+static const value *function_assigned(lowering *l, const expression *node) {
+    const expression *assigned = node->op == TOKEN_ASSIGN ? node->first->next : NULL;
+    if (!assigned || assigned->kind != EXPRESSION_CALL ||
+        assigned->first->kind != EXPRESSION_NAME) {
+        return NULL;
+    }
+    return lower_name(l, assigned->first->symbol);
 }
 
 static void reduce(lowering *l, const expression *node, value *target) {
-    const builtin *extreme = node->op == TOKEN_ASSIGN ? extreme_called(l, node->first->next) : NULL;
+    const value *callee = function_assigned(l, node);
     ir_opcode opcode = reducing_opcode(node->op);
-    if (extreme) {
-        reduce_extreme(l, node, target, (ir_opcode)extreme->detail);
+    if (callee && callee->type->kind == TYPE_FUNCTION) {
+        reduce_by_call(l, node, target, callee->function);
     } else if (opcode != IR_CONSTANT) {
         value *operand = lower_operand(l, node);
         lowering_at(l, node->first->position);
         value *share = reduce_accumulator(l, target, opcode);
         lowering_at(l, node->position);
         place_write(l, share, operator_binary(l, node->op, place_read(l, share), operand));
-    } else if (!calls_unknown_function(l, node->first->next)) {
+    } else if (!callee || !value_is_unknown(callee)) {
         assign(l, node, target);
     }
 }

@@ -271,14 +271,19 @@ static bool is_constant_term(const expression *node) {
            builtin_find(node->name->spelling);
 }
 
-/* In a sum of one name and constants, that name. */
+static bool is_factor(const expression *term) {
+    return term &&
+           (term->link == TOKEN_STAR || term->link == TOKEN_SLASH || term->link == TOKEN_PERCENT);
+}
+
+/* In a sum of one name and constants, that name. A chain may open with a product: 2 * R + n. */
 static expression *find_unknown_term(const expression *sum) {
     expression *unknown = NULL;
     expression *first_name = NULL;
     for (expression *term = sum->first; term; term = term->next) {
         bool is_added = term == sum->first || term->link == TOKEN_PLUS;
-        bool is_candidate = is_added && term->kind == EXPRESSION_NAME;
-        if (!is_added && term->link != TOKEN_MINUS) {
+        bool is_candidate = is_added && term->kind == EXPRESSION_NAME && !is_factor(term->next);
+        if (!is_added && term->link != TOKEN_MINUS && !is_factor(term)) {
             return NULL;
         }
         if (!is_constant_term(term)) {
@@ -346,7 +351,9 @@ static void resolve_parameter(resolver *r, symbol *parameter) {
     if (fault) {
         source_fail(r->memory, parameter->position, NULL, "%s", fault);
     }
+    r->in_signature = true;
     resolve_shape(r, parameter, r->function->is_kernel ? "the type of a kernel's parameter" : NULL);
+    r->in_signature = false;
     resolve_list(r, parameter->initializer);
 }
 

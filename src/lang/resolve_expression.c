@@ -28,16 +28,34 @@ static const char *hint_for_unknown(const resolver *r, const identifier *name) {
     return suggestion_hint(r->memory, &search);
 }
 
-static symbol *look_up(resolver *r, identifier *name, source_position position, bool wants_type) {
-    const builtin *entry = name->meaning || wants_type ? NULL : builtin_find(name->spelling);
-    if (entry) {
-        name->meaning = ARENA_NEW(r->memory, symbol);
-        *name->meaning = (symbol){.kind = SYMBOL_BUILTIN, .name = name, .builtin = entry};
+static _Noreturn void refuse_unknown(const resolver *r, const identifier *name,
+                                     source_position position, bool wants_type) {
+    const char *hint = hint_for_unknown(r, name);
+    if (!hint && r->in_signature) {
+        hint = wants_type ? "a type parameter is listed after the name, as in scale<T>(T x[n])"
+                          : "an array's extent declares a name only as n, n + 1 or n - 1; "
+                            "otherwise make it an integer parameter";
     }
+    source_fail(r->memory, position, hint,
+                wants_type ? "unknown type '%s'" : "'%s' is not declared", name->spelling);
+}
+
+static bool is_kernel(const symbol *named) {
+    return named->kind == SYMBOL_FUNCTION && named->function->is_kernel;
+}
+
+static symbol *look_up(resolver *r, identifier *name, source_position position, bool wants_type) {
     symbol *found = name->meaning;
+    /* A kernel cannot be called, so one named `dot` can still call the built-in. */
+    const builtin *entry =
+        !wants_type && (!found || is_kernel(found)) ? builtin_find(name->spelling) : NULL;
+    if (entry) {
+        found = ARENA_NEW(r->memory, symbol);
+        *found = (symbol){.kind = SYMBOL_BUILTIN, .name = name, .builtin = entry};
+        name->meaning = name->meaning ? name->meaning : found;
+    }
     if (!found) {
-        source_fail(r->memory, position, hint_for_unknown(r, name),
-                    wants_type ? "unknown type '%s'" : "'%s' is not declared", name->spelling);
+        refuse_unknown(r, name, position, wants_type);
     }
     if (found->is_pending && found->kind == SYMBOL_INDEX) {
         source_fail(r->memory, position, "put a second loop inside: for (j : i)",
@@ -47,7 +65,7 @@ static symbol *look_up(resolver *r, identifier *name, source_position position, 
         source_fail(r->memory, position, "give the new one another name",
                     "'%s' is used in its own declaration", name->spelling);
     }
-    if (found->kind == SYMBOL_FUNCTION && found->function->is_kernel) {
+    if (is_kernel(found)) {
         source_fail(r->memory, position,
                     "move the shared code into a function, which may hold a foreach",
                     "'%s' is a kernel, and kernels cannot be called", name->spelling);

@@ -15,6 +15,7 @@ typedef struct resolver {
     statement *continue_target;
     const statement *last_statement; /* Of the function. */
     bool in_foreach;
+    bool in_signature;
 } resolver;
 
 void resolve_expression(resolver *r, expression *node);

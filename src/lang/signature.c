@@ -234,23 +234,22 @@ static const lang_number *export_numbers(const signer *s, const value *v) {
     return numbers;
 }
 
-/* A default when all type parameters are `generic`, converted if its type is then known. */
-static value *evaluate_default(const signer *s, const symbol *declared, const type *generic) {
-    lowering *l = start(s, s->temporary, generic);
+/* A default, converted if its type is known. */
+static value *evaluate_default(const signer *s, lowering *l, const symbol *declared) {
     for (const symbol *other = s->function->parameters; other; other = other->next) {
         l->frame->slots[other->slot] = value_unknown(l);
     }
     for (int k = 0; k < s->function->extent_names.count; k++) {
         l->frame->slots[s->function->extent_names.items[k]->slot] = value_unknown(l);
     }
+    bool declared_is_generic = s->parameters[parameter_index(s, declared)].type_parameter >= 0;
     const type *t = lower_type(l, declared->type);
     value *v = lower_constant(l, declared->initializer, "a default");
     if (!t || (t->has_unknown && type_is_numeric(v->type))) {
         return value_settle(l, v);
     }
-    if (!t->has_unknown && type_is_numeric(v->type) && v->type->kind == TYPE_SCALAR &&
-        !generic->has_unknown) {
-        v = value_construct(l, type_component(t), &v, 1);
+    if (type_is_numeric(v->type) && type_is_numeric(t) && declared_is_generic) {
+        v = value_cast_components(l, v, type_component(t));
     }
     return value_convert(l, v, t,
                          arena_format(l->memory, "the default of '%s'", declared->name->spelling));
@@ -258,25 +257,31 @@ static value *evaluate_default(const signer *s, const symbol *declared, const ty
 
 typedef struct default_trial {
     const signer *s;
+    lowering *l;
     const symbol *declared;
-    tdl_dtype dtype;
-    const lang_number **result;
+    const value *result;
 } default_trial;
 
 static void try_default(arena *memory, void *context) {
     (void)memory;
-    const default_trial *trial = context;
-    const value *v = evaluate_default(trial->s, trial->declared, type_scalar(trial->dtype));
-    *trial->result = value_is_constant(v) ? export_numbers(trial->s, v) : NULL;
+    default_trial *trial = context;
+    trial->result = evaluate_default(trial->s, trial->l, trial->declared);
 }
 
+/* A type for which the default does not compile gets no entry. */
 static void describe_generic_default(const signer *s, const symbol *declared,
                                      lang_parameter *parameter) {
     const lang_number **by_type = ARENA_ARRAY(s->memory, const lang_number *, TDL_C128 + 1);
     for (tdl_dtype dtype = TDL_BOOL; dtype <= TDL_C128; dtype++) {
-        if (arena_try(s->temporary, try_default,
-                      &(default_trial){s, declared, dtype, &by_type[dtype]}) == TDL_ERROR_MEMORY) {
+        default_trial trial = {s, start(s, s->temporary, type_scalar(dtype)), declared, NULL};
+        trial.l->is_dead = true;
+        arena_try(s->temporary, try_default, &trial);
+        if (!trial.result && !trial.l->totals->failed_quietly) {
             arena_unwind(s->temporary);
+        }
+        if (trial.result && value_is_constant(trial.result) &&
+            type_component_count(trial.result->type) == parameter->default_count) {
+            by_type[dtype] = export_numbers(s, trial.result);
         }
     }
     parameter->default_by_type = by_type;
@@ -291,10 +296,11 @@ static void describe_default(const signer *s, const symbol *declared, lang_param
         parameter->default_count = 1;
         return;
     }
-    const value *v = evaluate_default(s, declared, type_special(TYPE_UNKNOWN));
-    if (value_is_unknown(v) && parameter->type_parameter >= 0) {
-        v = evaluate_default(s, declared, type_scalar(TDL_F64));
-        describe_generic_default(s, declared, parameter);
+    const value *v =
+        evaluate_default(s, start(s, s->temporary, type_special(TYPE_UNKNOWN)), declared);
+    bool depends_on_type = value_is_unknown(v) && parameter->type_parameter >= 0;
+    if (depends_on_type) {
+        v = evaluate_default(s, start(s, s->temporary, type_scalar(TDL_F64)), declared);
     }
     if (!value_is_constant(v)) {
         source_fail(s->memory, declared->initializer->position, NULL,
@@ -308,6 +314,9 @@ static void describe_default(const signer *s, const symbol *declared, lang_param
     parameter->default_value = export_numbers(s, v);
     parameter->default_count = type_component_count(v->type);
     parameter->default_dtype = v->type->dtype;
+    if (depends_on_type) {
+        describe_generic_default(s, declared, parameter);
+    }
 }
 
 static lang_parameter_kind kind_of(const symbol *declared) {

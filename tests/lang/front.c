@@ -17,7 +17,8 @@ void front_refuses(const char *source, const char *expected) {
     lang_module *module = NULL;
     tdl_status status = lang_module_parse("test.tdl", source, strlen(source), &module);
     if (status != TDL_ERROR_SOURCE || !strstr(tdl_error(), expected)) {
-        fail_msg("%.300s\nshould fail with: %s\nbut gave: %s", source, expected, status ? tdl_error() : "no error");
+        fail_msg("%.300s\nshould fail with: %s\nbut gave: %s", source, expected,
+                 status ? tdl_error() : "no error");
     }
     assert_null(module);
 }
@@ -48,7 +49,8 @@ static void lower_and_count(arena *memory, void *context) {
     }
     const tdl_dtype types[] = {TDL_F32, TDL_F32};
     lang_instance instance = {.types = types, .group_size = {8, 1, 1}, .subgroup_size = 4};
-    const ir_function *function = lang_lower_kernel(memory, lang_module_at(t->module, first), &instance);
+    const ir_function *function =
+        lang_lower_kernel(memory, lang_module_at(t->module, first), &instance);
     ir_verify(memory, function, "lowering");
     ir_walk(function->root, count_op, t);
 }
@@ -77,9 +79,11 @@ void front_run(const char *source, const front_array *arrays, int count) {
     tdl_scope scope = tdl_scope_begin();
     tdl_value arguments[8];
     for (int k = 0; k < count; k++) {
-        arguments[k] = TDL_VALUE(tdl_wrap(reference, arrays[k].dtype, arrays[k].shape, arrays[k].data, NULL));
+        arguments[k] =
+            TDL_VALUE(tdl_wrap(reference, arrays[k].dtype, arrays[k].shape, arrays[k].data, NULL));
     }
-    if (tdl_launchv(tdl_module_kernel_at(module, 0), arguments, (size_t)count) || tdl_device_sync(reference)) {
+    if (tdl_launchv(tdl_module_kernel_at(module, 0), arguments, (size_t)count) ||
+        tdl_device_sync(reference)) {
         fail_msg("%s", tdl_error());
     }
     tdl_scope_end(scope);

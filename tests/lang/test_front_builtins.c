@@ -16,7 +16,8 @@ static double next_uniform(uint64_t *state) {
 /* The three philox4x32-10 lines of Random123's kat_vectors. */
 static void philox_gives_the_published_words(void **state) {
     (void)state;
-    uint32_t words[3][4] = {{0}, {~0U, ~0U, ~0U, ~0U}, {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}};
+    uint32_t words[3][4] = {
+        {0}, {~0U, ~0U, ~0U, ~0U}, {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}};
     uint32_t keys[3][2] = {{0}, {~0U, ~0U}, {0xa4093822, 0x299f31d0}};
     const uint32_t expected[3][4] = {{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8},
                                      {0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd},
@@ -26,9 +27,13 @@ static void philox_gives_the_published_words(void **state) {
         random++;
     }
     arena memory = {0};
-    const char *source = arena_format(&memory, "%s kernel k(vec<u32, 4> w[n], vec<u32, 2> key[n]) {"
-                                      "foreach (i : n) w[i] = philox(w[i], key[i]); }", random->characters);
-    front_run(source, (front_array[]){{TDL_U32, TDL_SHAPE(3, 4), words}, {TDL_U32, TDL_SHAPE(3, 2), keys}}, 2);
+    const char *source = arena_format(&memory,
+                                      "%s kernel k(vec<u32, 4> w[n], vec<u32, 2> key[n]) {"
+                                      "foreach (i : n) w[i] = philox(w[i], key[i]); }",
+                                      random->characters);
+    front_run(source,
+              (front_array[]){{TDL_U32, TDL_SHAPE(3, 4), words}, {TDL_U32, TDL_SHAPE(3, 2), keys}},
+              2);
     assert_memory_equal(words, expected, sizeof words);
     arena_free(&memory);
 }
@@ -54,22 +59,34 @@ static void make_matrices(matrix_trial *t, double extreme) {
         int column = k % t->side;
         int row = k / t->side % t->side;
         double x = next_uniform(&seed);
-        const double kinds[] = {x, rint(x), x * pow(1e-4, column), x * pow(1e-4, row), (row == column) + 1e-7 * x,
-                                x * extreme, x / extreme, (row + 1.0) * (column + 2) + 1e-6 * x};
+        const double kinds[] = {x,
+                                rint(x),
+                                x * pow(1e-4, column),
+                                x * pow(1e-4, row),
+                                (row == column) + 1e-7 * x,
+                                x * extreme,
+                                x / extreme,
+                                (row + 1.0) * (column + 2) + 1e-6 * x};
         t->a[k] = kinds[(size_t)(k / (t->side * t->side)) % COUNT_OF(kinds)];
     }
 }
 
 static void run_on_matrices(matrix_trial *t, const char *scalar, const char *body) {
     arena memory = {0};
-    const char *source = arena_format(&memory,
+    const char *source = arena_format(
+        &memory,
         "const i32 N = %d; typedef mat<f64, N, N> M;"
         "kernel k(M a[n], M left[n], M right[n], vec<f64, N> values[n]) { foreach (i : n) {"
         "  mat<%s, N, N> A = a[i], L, R; vec<%s, N> s; %s"
-        "  a[i] = A; left[i] = L; right[i] = R; values[i] = s; } }", t->side, scalar, scalar, body);
+        "  a[i] = A; left[i] = L; right[i] = R; values[i] = s; } }",
+        t->side, scalar, scalar, body);
     tdl_shape shape = TDL_SHAPE(MATRIX_COUNT, t->side, t->side);
-    front_run(source, (front_array[]){{TDL_F64, shape, t->a}, {TDL_F64, shape, t->left}, {TDL_F64, shape, t->right},
-                                      {TDL_F64, TDL_SHAPE(MATRIX_COUNT, t->side), t->values}}, 4);
+    front_run(source,
+              (front_array[]){{TDL_F64, shape, t->a},
+                              {TDL_F64, shape, t->left},
+                              {TDL_F64, shape, t->right},
+                              {TDL_F64, TDL_SHAPE(MATRIX_COUNT, t->side), t->values}},
+              4);
     arena_free(&memory);
 }
 
@@ -92,7 +109,8 @@ static void assert_near(double got, double expected, double tolerance) {
     }
 }
 
-/* Checks that left diag(scales) right' is `expected`. NULL stands for ones, and for the identity. */
+/* Checks that left diag(scales) right' is `expected`. NULL stands for ones, and for the identity.
+ */
 static void assert_product(int side, const double *left, const double *scales, const double *right,
                            const double *expected, double tolerance) {
     double largest = expected ? 0 : 1;
@@ -102,7 +120,8 @@ static void assert_product(int side, const double *left, const double *scales, c
     for (int k = 0; k < side * side; k++) {
         double sum = 0;
         for (int j = 0; j < side; j++) {
-            sum += left[k / side * side + j] * (scales ? scales[j] : 1) * right[k % side * side + j];
+            sum +=
+                left[k / side * side + j] * (scales ? scales[j] : 1) * right[k % side * side + j];
         }
         assert_near(sum, expected ? expected[k] : k % (side + 1) == 0, tolerance * largest);
     }
@@ -190,41 +209,62 @@ static const struct complex_case {
     wide (*expected)(wide);
     double reach; /* The largest part of an argument. */
 } complex_cases[] = {
-    {"sqrt(z)", csqrtl, INFINITY},   {"log(z)", clogl, INFINITY},     {"exp(z)", cexpl, 50},
-    {"sin(z)", csinl, 50},           {"cos(z)", ccosl, 50},           {"tan(z)", ctanl, 50},
-    {"sinh(z)", csinhl, 50},         {"cosh(z)", ccoshl, 50},         {"tanh(z)", ctanhl, 50},
-    {"asin(z)", casinl, INFINITY},   {"acos(z)", cacosl, INFINITY},   {"atan(z)", catanl, INFINITY},
-    {"asinh(z)", casinhl, INFINITY}, {"acosh(z)", cacoshl, INFINITY}, {"atanh(z)", catanhl, INFINITY},
-    {"expm1(z)", wide_expm1, 50},    {"log1p(z)", wide_log1p, 1e35},  {"log2(z)", wide_log2, 1e35},
-    {"complex(3, -2) / z", wide_quotient, 1e35}, {"pow(z, complex(0.5, 0.25))", wide_power, 50},
+    {"sqrt(z)", csqrtl, INFINITY},
+    {"log(z)", clogl, INFINITY},
+    {"exp(z)", cexpl, 50},
+    {"sin(z)", csinl, 50},
+    {"cos(z)", ccosl, 50},
+    {"tan(z)", ctanl, 50},
+    {"sinh(z)", csinhl, 50},
+    {"cosh(z)", ccoshl, 50},
+    {"tanh(z)", ctanhl, 50},
+    {"asin(z)", casinl, INFINITY},
+    {"acos(z)", cacosl, INFINITY},
+    {"atan(z)", catanl, INFINITY},
+    {"asinh(z)", casinhl, INFINITY},
+    {"acosh(z)", cacoshl, INFINITY},
+    {"atanh(z)", catanhl, INFINITY},
+    {"expm1(z)", wide_expm1, 50},
+    {"log1p(z)", wide_log1p, 1e35},
+    {"log2(z)", wide_log2, 1e35},
+    {"complex(3, -2) / z", wide_quotient, 1e35},
+    {"pow(z, complex(0.5, 0.25))", wide_power, 50},
 };
 
-static void assert_complex_near(const char *what, double complex z, double complex got, wide expected, double tolerance) {
+static void assert_complex_near(const char *what, double complex z, double complex got,
+                                wide expected, double tolerance) {
     bool is_near = cabsl(got - expected) <= tolerance * cabsl(expected);
     if (!isfinite(creall(expected)) || !isfinite(cimagl(expected))) {
         is_near = !isfinite(creal(got)) || !isfinite(cimag(got));
     }
     if (!is_near) {
-        fail_msg("%s at (%g, %g) gave (%.17g, %.17g), not (%.17Lg, %.17Lg)", what, creal(z), cimag(z), creal(got), cimag(got),
-                 creall(expected), cimagl(expected));
+        fail_msg("%s at (%g, %g) gave (%.17g, %.17g), not (%.17Lg, %.17Lg)", what, creal(z),
+                 cimag(z), creal(got), cimag(got), creall(expected), cimagl(expected));
     }
 }
 
 static void check_complex(const struct complex_case *each, const char *scalar, double epsilon) {
-    static const float parts[] = {0, 1e-12F, 1e-3F, 0.3F, 0.6F, 0.8F, 1, 1.001F, 2.5F, 30, 1e6F, 1e12F, 1e30F};
-    enum { SIGNED = 2 * COUNT_OF(parts) };
+    static const float parts[] = {0,      1e-12F, 1e-3F, 0.3F, 0.6F,  0.8F, 1,
+                                  1.001F, 2.5F,   30,    1e6F, 1e12F, 1e30F};
+    enum {
+        SIGNED = 2 * COUNT_OF(parts)
+    };
     double complex z[SIGNED * SIGNED];
     double complex results[SIGNED * SIGNED];
     int count = 0;
     for (int k = 0; k < SIGNED * SIGNED; k++) {
-        double pair[] = {copysign(parts[k / SIGNED / 2], 0.5 - k / SIGNED % 2), copysign(parts[k % SIGNED / 2], 0.5 - k % 2)};
+        double pair[] = {copysign(parts[k / SIGNED / 2], 0.5 - k / SIGNED % 2),
+                         copysign(parts[k % SIGNED / 2], 0.5 - k % 2)};
         memcpy(&z[count], pair, sizeof pair);
         count += fmax(fabs(pair[0]), fabs(pair[1])) <= each->reach;
     }
     arena memory = {0};
-    const char *source = arena_format(&memory, "kernel k(c128 y[n], c128 x[n]) { foreach (i : n) { %s z = x[i]; y[i] = %s; } }",
-                                      scalar, each->expression);
-    front_run(source, (front_array[]){{TDL_C128, TDL_SHAPE(count), results}, {TDL_C128, TDL_SHAPE(count), z}}, 2);
+    const char *source = arena_format(
+        &memory, "kernel k(c128 y[n], c128 x[n]) { foreach (i : n) { %s z = x[i]; y[i] = %s; } }",
+        scalar, each->expression);
+    front_run(
+        source,
+        (front_array[]){{TDL_C128, TDL_SHAPE(count), results}, {TDL_C128, TDL_SHAPE(count), z}}, 2);
     for (int k = 0; k < count; k++) {
         assert_complex_near(each->expression, z[k], results[k], each->expected(z[k]), 16 * epsilon);
     }

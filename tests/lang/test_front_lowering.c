@@ -27,23 +27,36 @@ static void only_a_lone_unnamed_product_is_fused(void **state) {
 static void unchanged_locals_need_no_variable(void **state) {
     (void)state;
     assert_int_equal(front_count(KERNEL("T a = y[0], b = a; y[1] = b;"), IR_VARIABLE, IR_VOID), 0);
-    assert_int_equal(front_count(KERNEL("T a = y[0], b = a; b++; y[1] = b;"), IR_VARIABLE, IR_VOID), 1);
+    assert_int_equal(front_count(KERNEL("T a = y[0], b = a; b++; y[1] = b;"), IR_VARIABLE, IR_VOID),
+                     1);
 }
 
 static void short_ranges_unroll_from_the_inside(void **state) {
     (void)state;
     assert_int_equal(front_count(KERNEL("for (a : 4, b : 4) y[a] += b;"), IR_LOOP, IR_VOID), 0);
     assert_int_equal(front_count(KERNEL("for (a : 1000) y[a] += h;"), IR_LOOP, IR_VOID), 1);
-    const char *cube = KERNEL("for (a : 20) for (b : 20) for (c : 20) y[c] += a * b;");
+    const char *cube = KERNEL("for (a : 30) for (b : 30) for (c : 30) y[c] += a * b;");
     assert_int_equal(front_count(cube, IR_LOOP, IR_VOID), 2);
-    assert_int_equal(front_count(cube, IR_STORE, IR_VOID), 20);
-    assert_int_equal(front_count(KERNEL("for (a : 2) foreach (i : n) y[i] += a;"), IR_FOREACH, IR_VOID), 1);
+    assert_int_equal(front_count(cube, IR_STORE, IR_VOID), 30);
+    assert_int_equal(
+        front_count(KERNEL("for (a : 2) foreach (i : n) y[i] += a;"), IR_FOREACH, IR_VOID), 1);
 }
 
 static void harmless_conditions_do_not_branch(void **state) {
     (void)state;
     assert_int_equal(front_count(KERNEL("y[0] = p > 0 && h < 1 ? h : -h;"), IR_IF, IR_VOID), 0);
     assert_int_equal(front_count(KERNEL("y[0] = p >= 0 && y[p] > 0;"), IR_IF, IR_VOID), 1);
+}
+
+static void extremes_reduce_through_functions(void **state) {
+    (void)state;
+    const char *source = "T peak<T>(T x, T most) { return max(abs(x), most); }" KERNEL(
+        "T top = 0; foreach (i : n) top = peak(y[i], top); y[0] = top;");
+    /* In the body, in the combiner, and with the earlier value. */
+    assert_int_equal(front_count(source, IR_MAX, IR_F32), 3);
+    front_refuses("T peak<T>(T x, T most) { return max(x + most, most); }" KERNEL(
+                      "T top = 0; foreach (i : n) top = peak(y[i], top);"),
+                  "would race");
 }
 
 static void generic_and_uncalled_code_is_checked(void **state) {
@@ -60,7 +73,8 @@ static void what_depends_on_the_instance_waits_for_it(void **state) {
     (void)state;
     static const char *const sources[] = {
         KERNEL("i32 whole = h; y[0] = h % 2;"),
-        "kernel k(static i32 d) { vec<f32, d> v; if (d == 3) v.z = 1; static_assert(d < 9, \"\"); }",
+        "kernel k(static i32 d) { vec<f32, d> v; if (d == 3) v.z = 1; static_assert(d < 9, \"\"); "
+        "}",
         "kernel k(static i32 mode) { if (mode < 2) return; static_assert(false, \"bad mode\"); }",
         "kernel k(f32 &s, static bool b) { foreach (i : 9) if (b) s += i; else s = max(s, i); }",
         "i32 twice(i32 a) { a *= 2; return a; } kernel k(static i32 r) { f32 t[twice(r)]; }",
@@ -85,7 +99,8 @@ static void errors_show_the_calls_that_led_to_them(void **state) {
 }
 
 /* In `pattern`, # stands for the number of the repetition and $ for the next. */
-static const char *repeat(arena *memory, const char *before, const char *pattern, int count, const char *after) {
+static const char *repeat(arena *memory, const char *before, const char *pattern, int count,
+                          const char *after) {
     text source = {.memory = memory};
     text_append(&source, before);
     for (int k = 0; k < count; k++) {
@@ -108,11 +123,13 @@ static void *lower_long_sources(void *context) {
     assert_int_equal(front_count(sum, IR_ADD, IR_F32), 10000);
     const char *ladder = repeat(memory, head, "if (p == #) y[#] = 1; else ", 3000, "; }");
     assert_int_equal(front_count(ladder, IR_STORE, IR_VOID), 3000);
-    const char *constants = repeat(memory, "", "const i32 c_# = c_$ + 1;", 5000, "const i32 c_5000 = 0;"
+    const char *constants = repeat(memory, "", "const i32 c_# = c_$ + 1;", 5000,
+                                   "const i32 c_5000 = 0;"
                                    "kernel k() { static_assert(c_0 == 5000, \"counted\"); }");
     lang_module_free(front_parse(constants));
     front_refuses(repeat(memory, head, "{", 100000, ""), "nesting is more than 256 deep");
-    front_refuses(repeat(memory, "const i32 a = ", "-(", 100000, ""), "nesting is more than 256 deep");
+    front_refuses(repeat(memory, "const i32 a = ", "-(", 100000, ""),
+                  "nesting is more than 256 deep");
     return NULL;
 }
 
@@ -132,7 +149,8 @@ static void length_costs_no_stack(void **state) {
 static void inlining_is_bounded(void **state) {
     (void)state;
     arena memory = {0};
-    front_refuses(repeat(&memory, "", "void f_#() { f_$(); }", 300, "void f_300() {}"), "deep after inlining");
+    front_refuses(repeat(&memory, "", "void f_#() { f_$(); }", 300, "void f_300() {}"),
+                  "deep after inlining");
     front_refuses(repeat(&memory, "", "void f_#(mat<f32, 16, 16> &A) { f_$(A); f_$(A); }", 40,
                          "void f_40(mat<f32, 16, 16> &A) { A += 1; }"),
                   "more than a million operations");
@@ -147,6 +165,7 @@ int main(void) {
         cmocka_unit_test(unchanged_locals_need_no_variable),
         cmocka_unit_test(short_ranges_unroll_from_the_inside),
         cmocka_unit_test(harmless_conditions_do_not_branch),
+        cmocka_unit_test(extremes_reduce_through_functions),
         cmocka_unit_test(generic_and_uncalled_code_is_checked),
         cmocka_unit_test(what_depends_on_the_instance_waits_for_it),
         cmocka_unit_test(errors_show_the_calls_that_led_to_them),

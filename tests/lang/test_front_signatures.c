@@ -7,10 +7,10 @@
 
 static void parameters_are_described(void **state) {
     (void)state;
-    lang_module *module = front_parse(
-        "typedef mat<f64, 2, 3> Frame;\n"
-        "raw kernel k<T, U>(U y[...n], const vec<T, d> p[n], /* note */\n"
-        "                   Frame &total, static i32 d, f32 dt = 0.1) {}");
+    lang_module *module =
+        front_parse("typedef mat<f64, 2, 3> Frame;\n"
+                    "raw kernel k<T, U>(U y[...n], const vec<T, d> p[n], /* note */\n"
+                    "                   Frame &total, static i32 d, f32 dt = 0.1) {}");
     const lang_signature *k = front_signature(module, "k");
     assert_string_equal(k->declaration, "raw kernel k<T, U>(U y[...n], const vec<T, d> p[n], "
                                         "Frame &total, static i32 d, f32 dt = 0.1)");
@@ -50,7 +50,8 @@ static void extents_are_solved_or_computed(void **state) {
 
 static void a_default_may_depend_on_the_type(void **state) {
     (void)state;
-    lang_module *module = front_parse("kernel k<T>(T y[n], T top = highest(T), vec<T, 2> v = {1, 2}) {}");
+    lang_module *module =
+        front_parse("kernel k<T>(T y[n], T top = highest(T), vec<T, 2> v = {1, 2}) {}");
     const lang_parameter *p = front_signature(module, "k")->parameters;
     assert_int_equal(p[1].default_by_type[TDL_I16]->integer, 32767);
     assert_true(isinf(p[1].default_by_type[TDL_F32]->real));
@@ -62,7 +63,8 @@ static void a_missing_kernel_is_named_with_the_others(void **state) {
     (void)state;
     lang_module *module = front_parse("kernel relax() {} kernel step() {} void helper() {}");
     assert_int_equal(lang_module_find(module, "relx", true), -1);
-    assert_string_equal(tdl_error(), "test.tdl has no kernel 'relx'; it has: relax, step (did you mean 'relax'?)");
+    assert_string_equal(
+        tdl_error(), "test.tdl has no kernel 'relx'; it has: relax, step (did you mean 'relax'?)");
     assert_int_equal(lang_module_find(module, "helper", true), -1);
     assert_non_null(strstr(tdl_error(), "a function, not a kernel"));
     lang_module_free(module);
@@ -70,7 +72,9 @@ static void a_missing_kernel_is_named_with_the_others(void **state) {
 
 static tdl_dtype result_of(const lang_module *module, int index, lang_operand a, lang_operand b) {
     tdl_dtype result = 0;
-    return lang_call_type(lang_module_at(module, index), (lang_operand[]){a, b}, 2, &result) ? 0 : result;
+    return lang_call_type(lang_module_at(module, index), (lang_operand[]){a, b}, 2, &result)
+               ? 0
+               : result;
 }
 
 static void mapped_calls_have_types(void **state) {
@@ -82,8 +86,10 @@ static void mapped_calls_have_types(void **state) {
     lang_operand byte = {.dtype = TDL_U8};
     lang_operand single = {.dtype = TDL_F32};
     lang_operand table = {.dtype = TDL_F32, .is_array = true, .rank = 1};
-    assert_int_equal(result_of(module, 0, byte, (lang_operand){.dtype = TDL_I64, .is_weak = true}), TDL_U8);
-    assert_int_equal(result_of(module, 0, single, (lang_operand){.dtype = TDL_F64, .is_weak = true}), TDL_F32);
+    assert_int_equal(result_of(module, 0, byte, (lang_operand){.dtype = TDL_I64, .is_weak = true}),
+                     TDL_U8);
+    assert_int_equal(
+        result_of(module, 0, single, (lang_operand){.dtype = TDL_F64, .is_weak = true}), TDL_F32);
     assert_int_equal(result_of(module, 0, single, (lang_operand){.dtype = TDL_F64}), TDL_F64);
     assert_int_equal(result_of(module, 1, byte, table), TDL_F32);
     assert_int_equal(result_of(module, 2, byte, table), 0);
@@ -117,13 +123,16 @@ static void a_binding_hides_an_embedded_declaration(void **state) {
     lang_module *user = front_parse("vec<u32, 4> sevens(u64 seed, u64 counter) { return 7; }");
     lang_binding binding = {"draw", lang_module_at(user, 0)};
     lang_module *composed = NULL;
-    assert_int_equal(lang_module_embedded("lang/builtins/random.tdl", &binding, 1, &composed), TDL_OK);
+    assert_int_equal(lang_module_embedded("lang/builtins/random.tdl", &binding, 1, &composed),
+                     TDL_OK);
 
     arena memory = {0};
     ir_builder *builder = ir_builder_create(&memory, "draw");
     lang_operand zero = {.dtype = TDL_U64, .values = {ir_integer(builder, IR_U64, 0)}};
-    const lang_function *function = lang_module_at(composed, lang_module_find(composed, "random_u32", false));
-    assert_true(ir_is_value(lang_call_lower(builder, function, (lang_operand[]){zero, zero}, 2).values[0], 7));
+    const lang_function *function =
+        lang_module_at(composed, lang_module_find(composed, "random_u32", false));
+    assert_true(ir_is_value(
+        lang_call_lower(builder, function, (lang_operand[]){zero, zero}, 2).values[0], 7));
     arena_free(&memory);
     lang_module_free(composed);
     lang_module_free(user);
