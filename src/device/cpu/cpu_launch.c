@@ -1,0 +1,233 @@
+/* Launches a task: decides from its estimated cost how many workers share it, and calls its code.
+ * None of these choices changes the bits of a reduction, whose order the code fixes. */
+#include "base/clock.h"
+#include "device/cpu/cpu_device.h"
+
+#include <string.h>
+
+enum {
+    WORKER_NANOSECONDS = 3000, /* The least work that repays involving one more thread. */
+    CHUNK_NANOSECONDS = 1500,
+    CHUNKS_PER_WORKER = 32,
+    MAX_COPY_BYTES = 256 << 20, /* Of all workers together. */
+    ELEMENTS_PER_ATOMIC = 4,    /* Clearing and merging this many costs less than one atomic. */
+    MERGE_CHUNK = 16384         /* Elements. */
+};
+
+/* One array's private copies. Worker 0 updates the array itself. */
+typedef struct array_copies {
+    const cpu_copied_array *array;
+    char *lowest;
+    int64_t lowest_byte;
+    size_t count;  /* Of elements; 0 if the array is not copied. */
+    size_t offset; /* In each worker's share of the workspace. */
+} array_copies;
+
+typedef struct launch_job {
+    cpu_device *cpu;
+    const device_code *code;
+    const uint64_t *call;
+    int workers;
+    size_t copy_bytes; /* For each worker; its first byte says whether it has cleared them. */
+    array_copies copies[CPU_MAX_COPIED_ARRAYS];
+    const array_copies *merging;
+} launch_job;
+
+void cpu_run_job(cpu_device *cpu, int workers, int64_t chunks, thread_pool_job job, void *context) {
+    if (cpu->pool_threads != cpu->base.threads) {
+        cpu->pool_threads = cpu->base.threads;
+        thread_pool_set_thread_count(cpu->pool, cpu->pool_threads);
+    }
+    thread_pool_run(cpu->pool, workers, chunks, job, context);
+}
+
+/* Non-temporal stores are not ordered by the pool's synchronisation. */
+static void finish_streaming(const uint64_t *call) {
+#if defined(__x86_64__)
+    if (call[CPU_CALL_IS_STREAMING]) {
+        __builtin_ia32_sfence();
+    }
+#else
+    (void)call;
+#endif
+}
+
+static char *worker_copies(const launch_job *job, int worker) {
+    return job->cpu->copies.bytes + (size_t)(worker - 1) * job->copy_bytes;
+}
+
+static void point_at_copies(const launch_job *job, int worker, uint64_t *call) {
+    char *own = worker ? worker_copies(job, worker) : NULL;
+    for (int i = 0; i < job->code->image.copied_count; i++) {
+        const array_copies *copies = &job->copies[i];
+        if (copies->count == 0) {
+            continue;
+        }
+        char *lowest = own ? own + copies->offset : copies->lowest;
+        if (own && !*own) {
+            cpu_copy_clear(copies->array, lowest, copies->count);
+        }
+        call[CPU_CALL_COPIES + i] = (uintptr_t)lowest - (uint64_t)copies->lowest_byte;
+    }
+    if (own) {
+        *own = 1;
+    }
+}
+
+static void run_chunks(void *context, int worker, int64_t first, int64_t end) {
+    const launch_job *job = context;
+    uint64_t call[CPU_CALL_WORDS];
+    memcpy(call, job->call, sizeof call);
+    call[CPU_CALL_FIRST_CHUNK] = (uint64_t)first;
+    call[CPU_CALL_END_CHUNK] = (uint64_t)end;
+    call[CPU_CALL_SCRATCH] += (uint64_t)worker * job->code->image.scratch_bytes;
+    if (job->copy_bytes) {
+        point_at_copies(job, worker, call);
+    }
+    job->code->entry(job->code->arguments, call);
+    finish_streaming(call);
+}
+
+/* Copies are an optimisation, so without memory for them the launch uses true atomics. */
+static void plan_copies(launch_job *job, const device_launch *launch, double steps) {
+    const cpu_image *image = &job->code->image;
+    double affordable = steps * image->step_atomics * ELEMENTS_PER_ATOMIC / (job->workers - 1);
+    size_t room = MAX_COPY_BYTES / (size_t)(job->workers - 1);
+    size_t used = CPU_CACHE_LINE;
+    for (int i = 0; i < image->copied_count; i++) {
+        const device_argument *argument = &launch->arguments[image->copied[i].parameter];
+        size_t bytes = (size_t)(argument->end_byte - argument->lowest_byte);
+        size_t count = bytes / (size_t)ir_type_size((ir_type)image->copied[i].type);
+        if (count > 0 && (double)count <= affordable && used + bytes <= room) {
+            char *first = (char *)argument->array.handle + argument->array.offset;
+            job->copies[i] = (array_copies){&image->copied[i], first + argument->lowest_byte,
+                                            argument->lowest_byte, count, used};
+            used += (bytes / CPU_CACHE_LINE + 2) * CPU_CACHE_LINE;
+        }
+    }
+    if (used > CPU_CACHE_LINE &&
+        cpu_workspace_reserve(&job->cpu->copies, used * (size_t)(job->workers - 1))) {
+        job->copy_bytes = used;
+        for (int worker = 1; worker < job->workers; worker++) {
+            *worker_copies(job, worker) = 0;
+        }
+    }
+}
+
+static void merge_chunks(void *context, int merger, int64_t first, int64_t end) {
+    (void)merger;
+    const launch_job *job = context;
+    const array_copies *copies = job->merging;
+    size_t begin = (size_t)first * MERGE_CHUNK;
+    size_t limit = (size_t)end * MERGE_CHUNK;
+    size_t count = (limit < copies->count ? limit : copies->count) - begin;
+    size_t skipped = begin * (size_t)ir_type_size((ir_type)copies->array->type);
+    for (int worker = 1; worker < job->workers; worker++) {
+        const char *own = worker_copies(job, worker);
+        if (*own) {
+            cpu_copy_merge(copies->array, copies->lowest + skipped, own + copies->offset + skipped,
+                           count);
+        }
+    }
+}
+
+static void merge_copies(launch_job *job) {
+    for (int i = 0; i < job->code->image.copied_count; i++) {
+        job->merging = &job->copies[i];
+        int64_t chunks = (int64_t)((job->merging->count + MERGE_CHUNK - 1) / MERGE_CHUNK);
+        if (chunks > 0) {
+            cpu_run_job(job->cpu, job->workers, chunks, merge_chunks, job);
+        }
+    }
+}
+
+static void run_in_parallel(launch_job *job, uint64_t *call, const device_launch *launch,
+                            double steps, double nanoseconds) {
+    int shift = 1;
+    while (shift < CPU_MAX_CHUNK_SHIFT && (1 << shift) < job->workers * CHUNKS_PER_WORKER &&
+           nanoseconds > (double)(CHUNK_NANOSECONDS << shift)) {
+        shift++;
+    }
+    call[CPU_CALL_CHUNK_SHIFT] = (uint64_t)shift;
+    call[CPU_CALL_IS_ALONE] = 0;
+    plan_copies(job, launch, steps);
+    cpu_run_job(job->cpu, job->workers, (int64_t)1 << shift, run_chunks, job);
+    if (job->copy_bytes) {
+        merge_copies(job);
+    }
+    call[CPU_CALL_CHUNK_SHIFT] = 0;
+    call[CPU_CALL_IS_ALONE] = 1;
+}
+
+/* An empty reduced axis counts as 1, because the other axes still have results to store. */
+static double count_steps(const cpu_image *image, const device_launch *launch) {
+    double steps = 1;
+    for (int axis = 0; axis < image->axis_count; axis++) {
+        int64_t extent = launch->arguments[axis].scalar.i;
+        steps *= (double)(extent ? extent : 1);
+    }
+    for (int axis = 0; image->is_raw && axis < IR_GRID_AXES; axis++) {
+        steps *= (double)launch->groups[axis];
+    }
+    return steps;
+}
+
+static int count_workers(const cpu_device *cpu, double vectors, double nanoseconds) {
+    double workers = nanoseconds * (1.0 / WORKER_NANOSECONDS);
+    workers = workers < vectors ? workers : vectors;
+    return workers < 2 ? 1 : workers < cpu->base.threads ? (int)workers : cpu->base.threads;
+}
+
+static void gather_arguments(device_code *code, const device_launch *launch) {
+    for (int i = 0; i < code->image.parameter_count; i++) {
+        const device_argument *argument = &launch->arguments[i];
+        code->arguments[i] =
+            code->is_array[i] ? (uintptr_t)argument->array.handle + (uint64_t)argument->array.offset
+                              : argument->scalar.u;
+    }
+}
+
+tdl_status cpu_launch(device *self, device_code *code, const device_launch *launch) {
+    cpu_device *cpu = (cpu_device *)self;
+    const cpu_image *image = &code->image;
+    double steps = count_steps(image, launch);
+    double nanoseconds = steps * code->step_nanoseconds;
+    bool is_divisible = steps > (image->is_raw ? 1 : image->lanes);
+    int workers = is_divisible ? count_workers(cpu, steps, nanoseconds) : 1;
+    /* Room for every thread, so that a later launch on more data allocates nothing. */
+    size_t workspace = image->partial_bytes + (size_t)self->threads * image->scratch_bytes;
+    if (workspace > cpu->scratch.size && !cpu_workspace_reserve(&cpu->scratch, workspace)) {
+        return error_set(TDL_ERROR_MEMORY, "out of memory for %zu bytes of local arrays",
+                         workspace);
+    }
+    gather_arguments(code, launch);
+    uint64_t call[CPU_CALL_WORDS] = {
+        [CPU_CALL_END_CHUNK] = 1,
+        [CPU_CALL_GROUPS] = (uint64_t)launch->groups[0],
+        [CPU_CALL_GROUPS + 1] = (uint64_t)launch->groups[1],
+        [CPU_CALL_GROUPS + 2] = (uint64_t)launch->groups[2],
+        [CPU_CALL_IS_STREAMING] = steps * image->step_bytes > cpu->last_cache_bytes,
+        [CPU_CALL_IS_ALONE] = 1,
+        [CPU_CALL_PARTIALS] = (uintptr_t)cpu->scratch.bytes,
+        [CPU_CALL_SCRATCH] = (uintptr_t)cpu->scratch.bytes + image->partial_bytes};
+
+    bool is_timed = image->has_open_loops && is_divisible && self->threads > 1;
+    int64_t start = is_timed ? clock_nanoseconds() : 0;
+    if (workers > 1) {
+        launch_job job = {.cpu = cpu, .code = code, .call = call, .workers = workers};
+        run_in_parallel(&job, call, launch, steps, nanoseconds);
+    } else {
+        code->entry(code->arguments, call);
+    }
+    if (image->merges) {
+        call[CPU_CALL_IS_MERGING] = 1;
+        code->entry(code->arguments, call);
+    }
+    finish_streaming(call);
+    if (is_timed) {
+        /* Leaning low lets a task that has become cheap return to fewer workers. */
+        double busy_workers = workers > 1 ? 0.75 * workers : 1;
+        code->step_nanoseconds = (double)(clock_nanoseconds() - start) * busy_workers / steps;
+    }
+    return TDL_OK;
+}

@@ -1,0 +1,153 @@
+/* What the files that write a vector program's LLVM code share.
+ *
+ * Every lane computes every pure operation, and masks govern only memory and control flow. Accesses
+ * and loops are reached only with at least one lane active, so a uniform index is always valid. */
+#ifndef TREADLE_TARGET_CPU_EMIT_H
+#define TREADLE_TARGET_CPU_EMIT_H
+
+#include "target/cpu/ll.h"
+#include "target/cpu/module.h"
+#include "target/cpu/neighbours.h"
+
+/* A uniform value has only `first`. A linear one has `first` and `steps`, and its vector is made
+ * where it is needed. Any other has `vector`, or `narrow` if that is all of it. */
+typedef struct lane_value {
+    ll_value first;                  /* Lane 0's. */
+    ll_value steps[LANE_DIMENSIONS]; /* As i64s. */
+    ll_value vector;
+    ll_value narrow; /* A 64-bit value that fits 32 signed bits. */
+} lane_value;
+
+typedef struct lane_mask {
+    ll_value lanes; /* LL_NONE when all are active. */
+    bool may_be_empty;
+    bool is_often_full; /* It comes from a test of bounds. */
+} lane_mask;
+
+typedef struct emitted_array {
+    ll_value address;
+    const char *load_notes;
+    const char *store_notes;
+    bool is_streamable; /* The task writes it, and never reads it. */
+    bool is_copied;
+    ll_value is_exclusive; /* An i1: no other worker touches it, so atomics can be plain. */
+} emitted_array;
+
+enum {
+    EMIT_BUFFERS = 3,
+    MOST_MASK_BITS = 64
+};
+
+typedef struct emitter {
+    arena *memory;
+    ll_writer *w;
+    const ir_function *function;
+    const vector_program *program;
+    const cpu_variant *variant;
+    cpu_module *module;
+    int lanes;
+    const int *widths;
+    lane_facts facts;
+    const access_group **groups;
+    const int *use_counts;
+    lane_value *values;    /* By id. */
+    emitted_array *arrays; /* By id. */
+    lane_mask mask;
+    ll_value streaming_mask;        /* An address that has none of these bits is streamed to. */
+    ll_value buffers[EMIT_BUFFERS]; /* Stack space for a vector each. */
+} emitter;
+
+/* emit_values.c */
+
+static inline bool emit_varies(const emitter *e, const ir_op *value) {
+    return cpu_varies(&e->facts, value);
+}
+
+/* Whether the value varies, and its `first` and `steps` give all of it. */
+bool emit_is_linear(const emitter *e, const ir_op *value);
+
+ll_value emit_first(emitter *e, const ir_op *value); /* Of a uniform or linear value. */
+ll_value emit_step(emitter *e, const ir_op *value, int dimension);
+ll_value emit_vector(emitter *e, const ir_op *value);
+ll_value emit_low_halves(emitter *e, const ir_op *value); /* A vector of its low 32 bits. */
+
+/* A lane's place along a dimension of the box. */
+int emit_place(const emitter *e, int lane, int dimension);
+
+/* The offset of each lane from the first, for constant steps. */
+int64_t *emit_lane_offsets(emitter *e, const int64_t *steps);
+
+void emit_pure(emitter *e, const ir_op *op);
+
+/* emit_arithmetic.c: on scalars and vectors alike. `type` is that of the first operand. */
+ll_value emit_arithmetic(emitter *e, ir_opcode opcode, ir_type type, const ll_value *operands);
+ll_value emit_conversion(emitter *e, ir_type to, ir_type from, ll_value value);
+ll_value emit_integer_division(emitter *e, const ir_op *op, ir_type type, const ll_value *operands);
+
+/* emit_calls.c */
+ll_value emit_library_call(emitter *e, ir_opcode opcode, const ll_value *operands);
+
+/* emit_control.c */
+void emit_control(emitter *e, const ir_op *groups);
+
+/* emit_lanes.c */
+
+void emit_collective(emitter *e, const ir_op *op);
+
+/* Gives `inactive`, a scalar, in the lanes that are. */
+ll_value emit_masked(emitter *e, ll_value vector, ll_value inactive);
+
+/* Combines the active lanes of a vector. */
+ll_value emit_lane_reduction(emitter *e, ir_opcode opcode, ir_type type, ll_value vector,
+                             ir_scalar neutral);
+
+ll_value emit_active_lane_of(emitter *e, ll_value vector);
+
+/* A loop over the numbers of the lanes in `mask`. */
+typedef struct lane_loop {
+    ll_value lane;
+    int head;
+    int end;
+} lane_loop;
+
+lane_loop emit_begin_lanes(emitter *e, ll_value mask);
+void emit_end_lanes(emitter *e, const lane_loop *loop);
+
+/* Puts a vector in one of the buffers, and reads a lane of it back. */
+void emit_to_buffer(emitter *e, int buffer, ll_value vector);
+ll_value emit_from_buffer(emitter *e, int buffer, ll_type type, ll_value lane);
+
+/* emit_memory.c */
+
+void emit_load(emitter *e, const ir_op *load);
+void emit_store(emitter *e, const ir_op *store);
+
+/* Bools are bytes in memory. */
+ll_type emit_element_type(const ir_op *array, int lanes);
+
+/* emit_spans.c: consecutive elements, with a mask or LL_NONE. */
+
+typedef struct memory_span {
+    const ir_op *array;
+    ll_value address;
+    ll_value mask;
+    bool may_be_empty; /* If it is, the address may be anything. */
+} memory_span;
+
+ll_value emit_span_load(emitter *e, memory_span span, int count);
+void emit_span_store(emitter *e, memory_span span, ll_value elements);
+
+/* From `rows` vectors laid end to end, to their elements taken in turn: a transposition. */
+ll_value emit_interleave(emitter *e, ll_value vector, int rows);
+
+/* emit_gather.c */
+
+ll_value emit_indices(emitter *e, const ir_op *access); /* i32s if they suffice, else i64s. */
+ll_value *emit_lane_addresses(emitter *e, const ir_op *access);
+void emit_gather(emitter *e, const access_group *group, ll_value *loaded);
+void emit_scatter(emitter *e, const ir_op *store, ll_value elements);
+
+/* emit_atomic.c */
+void emit_atomic(emitter *e, const ir_op *atomic);
+
+#endif

@@ -1,0 +1,176 @@
+/* Loads and stores of consecutive elements under a mask, in whichever way the processor can. */
+#include "target/cpu/emit.h"
+
+static bool has_masked_access(const emitter *e, ll_type type) {
+    return e->variant->has_mask_registers || (e->variant->has_masked_words && type.bits >= 32);
+}
+
+/* Scratch memory is one worker's and has margins, so inactive lanes can be read and written back.
+ */
+static bool may_ignore_mask(memory_span span, int count) {
+    return ir_is_array_in(span.array, IR_SPACE_SHARED) && !span.may_be_empty && count <= 1024;
+}
+
+/* The lanes of the next part of a masked span: a power of two. */
+static int part_lanes(const emitter *e, ll_type type) {
+    int most =
+        has_masked_access(e, type) ? 8 * e->variant->vector_bytes / type.bits : MOST_MASK_BITS;
+    int lanes = 2;
+    while (lanes < type.lanes && lanes < most) {
+        lanes *= 2;
+    }
+    return lanes;
+}
+
+/* Lanes past the end are zero. */
+static ll_value padded_slice(emitter *e, ll_value vector, int first, int count) {
+    int64_t *lanes = ARENA_ARRAY(e->memory, int64_t, count);
+    for (int i = 0; i < count; i++) {
+        lanes[i] = first + i < vector.type.lanes ? first + i : vector.type.lanes;
+    }
+    return ll_shuffle(e->w, vector, LL_NONE, lanes, count);
+}
+
+static void copy_lanes(emitter *e, ll_value to, ll_value from, ll_type type, ll_value mask) {
+    ll_writer *w = e->w;
+    lane_loop loop = emit_begin_lanes(e, mask);
+    ll_value element = ll_load(w, ll_with_lanes(type, 0), ll_offset(w, from, type, loop.lane), "");
+    ll_store(w, element, ll_offset(w, to, type, loop.lane), "");
+    emit_end_lanes(e, &loop);
+}
+
+static ll_value load_part(emitter *e, ll_type type, ll_value address, ll_value mask) {
+    ll_writer *w = e->w;
+    if (has_masked_access(e, type)) {
+        return LL_CALL(w, type, "llvm.masked.load", address, ll_integer(w, LL_I32, 1), mask,
+                       ll_zero(type));
+    }
+    emit_to_buffer(e, 0, ll_zero(type));
+    copy_lanes(e, e->buffers[0], address, type, mask);
+    return ll_load(w, type, e->buffers[0], "");
+}
+
+static ll_value load_parts(emitter *e, memory_span span, ll_type type) {
+    int lanes = part_lanes(e, type);
+    int count = (type.lanes + lanes - 1) / lanes;
+    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, count);
+    for (int i = 0; i < count; i++) {
+        ll_value address = ll_offset_by(e->w, span.address, type, i * lanes);
+        parts[i] = load_part(e, ll_with_lanes(type, lanes), address,
+                             padded_slice(e, span.mask, i * lanes, lanes));
+    }
+    return ll_slice(e->w, ll_concatenate(e->w, parts, count), 0, type.lanes);
+}
+
+ll_value emit_span_load(emitter *e, memory_span span, int count) {
+    ll_writer *w = e->w;
+    ll_type type = emit_element_type(span.array, count);
+    const char *notes = e->arrays[span.array->id].load_notes;
+    if (!span.mask.name || may_ignore_mask(span, count)) {
+        return ll_load(w, type, span.address, notes);
+    }
+    if (has_masked_access(e, type)) {
+        return load_parts(e, span, type);
+    }
+    ll_choice choice = ll_if(w, ll_all(w, span.mask), true);
+    ll_else(w, &choice, ll_load(w, type, span.address, notes));
+    return ll_end_if(w, &choice, load_parts(e, span, type));
+}
+
+static void store_parts(emitter *e, memory_span span, ll_value elements) {
+    ll_writer *w = e->w;
+    int lanes = part_lanes(e, elements.type);
+    for (int first = 0; first < elements.type.lanes; first += lanes) {
+        ll_value address = ll_offset_by(w, span.address, elements.type, first);
+        ll_value part = padded_slice(e, elements, first, lanes);
+        ll_value mask = padded_slice(e, span.mask, first, lanes);
+        if (has_masked_access(e, part.type)) {
+            LL_CALL(w, LL_VOID, "llvm.masked.store", part, address, ll_integer(w, LL_I32, 1), mask);
+        } else {
+            emit_to_buffer(e, 0, part);
+            copy_lanes(e, address, e->buffers[0], part.type, mask);
+        }
+    }
+}
+
+/* Output that outgrows the cache goes past it, which saves reading each line before writing it. */
+static void store_whole(emitter *e, memory_span span, ll_value elements) {
+    ll_writer *w = e->w;
+    const emitted_array *array = &e->arrays[span.array->id];
+    int bytes = elements.type.lanes * elements.type.bits / 8;
+    if (!array->is_streamable || e->variant->is_arm || bytes % e->variant->vector_bytes != 0 ||
+        (bytes < CPU_CACHE_LINE && elements.type.lanes < e->lanes)) {
+        ll_store(w, elements, span.address, array->store_notes);
+        return;
+    }
+    ll_value address = ll_cast(w, "ptrtoint", span.address, LL_I64);
+    ll_value is_cached =
+        ll_compare_with(w, "ne", ll_binary(w, "and", address, e->streaming_mask), 0);
+    ll_choice choice = ll_if(w, is_cached, false);
+    ll_store(w, elements, span.address, array->store_notes);
+    ll_else(w, &choice, LL_NONE);
+    int lanes = 8 * e->variant->vector_bytes / elements.type.bits;
+    for (int first = 0; first < elements.type.lanes; first += lanes) {
+        ll_value part = ll_slice(w, elements, first, lanes);
+        ll_statement(w, "store $a, $a, align $d, !nontemporal !{i32 1}$s", part,
+                     ll_offset_by(w, span.address, part.type, first), e->variant->vector_bytes,
+                     array->store_notes);
+    }
+    ll_end_if(w, &choice, LL_NONE);
+}
+
+void emit_span_store(emitter *e, memory_span span, ll_value elements) {
+    ll_writer *w = e->w;
+    const char *notes = e->arrays[span.array->id].store_notes;
+    if (!span.mask.name) {
+        store_whole(e, span, elements);
+    } else if (may_ignore_mask(span, elements.type.lanes)) {
+        /* The lanes written back may be another array's, so nothing is promised of aliasing. */
+        ll_value before = ll_load(w, elements.type, span.address, "");
+        ll_store(w, ll_select(w, span.mask, elements, before), span.address, "");
+    } else if (e->variant->has_mask_registers) {
+        store_parts(e, span, elements);
+    } else {
+        /* Even AVX2's masked stores are slow on some processors. */
+        ll_choice choice = ll_if(w, ll_all(w, span.mask), true);
+        ll_store(w, elements, span.address, notes);
+        ll_else(w, &choice, LL_NONE);
+        store_parts(e, span, elements);
+        ll_end_if(w, &choice, LL_NONE);
+    }
+}
+
+/* Takes elements from the two halves in turn, a register at a time. */
+static ll_value zip_halves(emitter *e, ll_value vector) {
+    ll_writer *w = e->w;
+    int half = vector.type.lanes / 2;
+    int lanes = 8 * e->variant->vector_bytes / vector.type.bits;
+    lanes = lanes < half ? lanes : half;
+    int64_t *order = ARENA_ARRAY(e->memory, int64_t, 2 * lanes);
+    for (int i = 0; i < 2 * lanes; i++) {
+        order[i] = i / 2 + i % 2 * lanes;
+    }
+    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, 2 * half / lanes);
+    for (int first = 0; first < half; first += lanes) {
+        ll_value low = ll_slice(w, vector, first, lanes);
+        ll_value high = ll_slice(w, vector, half + first, lanes);
+        parts[2 * first / lanes] = ll_shuffle(w, low, high, order, lanes);
+        parts[2 * first / lanes + 1] = ll_shuffle(w, low, high, order + lanes, lanes);
+    }
+    return ll_concatenate(w, parts, 2 * half / lanes);
+}
+
+ll_value emit_interleave(emitter *e, ll_value vector, int rows) {
+    int total = vector.type.lanes;
+    if (vector.type.bits > 1 && (total & (total - 1)) == 0) {
+        for (; rows > 1; rows /= 2) {
+            vector = zip_halves(e, vector);
+        }
+        return vector;
+    }
+    int64_t *order = ARENA_ARRAY(e->memory, int64_t, total);
+    for (int i = 0; i < total; i++) {
+        order[i] = i / rows + i % rows * (total / rows);
+    }
+    return ll_shuffle(e->w, vector, LL_NONE, order, total);
+}

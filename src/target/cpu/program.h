@@ -1,0 +1,33 @@
+/* A vector program: what one worker runs for some chunks of a task, with every loop written out.
+ *
+ * It is ordinary IR in the form of a raw task, whose one group is one vector. So IR_LOCAL_ID gives
+ * a lane's place in the box, collectives act across the lanes, and shared arrays are the worker's
+ * scratch memory. It has no barriers, local arrays or other ids. Tails are plain `if`s. */
+#ifndef TREADLE_TARGET_CPU_PROGRAM_H
+#define TREADLE_TARGET_CPU_PROGRAM_H
+
+#include "ir/cpu_image.h"
+#include "target/cpu/schedule.h"
+
+/* Where the value or address of a program's parameter is found. */
+typedef struct parameter_source {
+    bool is_in_call; /* Else among the task's arguments. */
+    int word;
+    int64_t byte_offset; /* Added to an address. */
+} parameter_source;
+
+typedef struct vector_program {
+    const ir_function *function; /* Its first parameters are the task's. */
+    const parameter_source *sources;
+    cpu_schedule schedule;
+    int64_t partial_bytes; /* Not 0 if it has a merging phase. */
+    int64_t spilled_bytes; /* Of each item's values that cross a barrier. */
+} vector_program;
+
+vector_program cpu_lower_task(arena *memory, const ir_function *task, const cpu_variant *variant);
+
+/* The operation that a reducing collective combines with, and what that leaves unchanged. */
+ir_opcode cpu_collective_opcode(const ir_op *collective);
+ir_scalar cpu_collective_neutral(const ir_op *collective);
+
+#endif

@@ -1,0 +1,10 @@
+/* Tells a user what became of a task on the CPU. */
+#ifndef TREADLE_TARGET_CPU_REPORT_H
+#define TREADLE_TARGET_CPU_REPORT_H
+
+#include "target/cpu/module.h"
+
+void cpu_report(text *out, const ir_function *task, const cpu_variant *variant,
+                const vector_program *program, const cpu_module *module);
+
+#endif

@@ -1,0 +1,299 @@
+/* Chooses the number of lanes, and the axes that they lie along. */
+#include "target/cpu/schedule.h"
+
+enum {
+    MOST_PLAIN_LANES = 64,
+    MOST_LOCAL_BYTES = 256 << 10, /* Of all lanes together. */
+    SMALL_BODY = 64,              /* Sizes are in operations. */
+    LARGE_BODY = 400,
+    SMALL_LOOP = 48,
+    UNROLLING_BUDGET = 4000,
+    LONGEST_UNROLLED_AXIS = 8,
+    LARGEST_TILE_SIDE = 16,
+    /* What one access costs when the lanes lie along an axis. */
+    SHUFFLE_COST = 2,
+    GATHER_COST = 8,
+    SCATTER_COST = 12,
+    LOOP_FACTOR = 8
+};
+
+typedef struct scheduler {
+    arena *memory;
+    const ir_function *task;
+    const ir_op *parallel;
+    const cpu_variant *variant;
+    cpu_schedule chosen;
+    double axis_costs[MAX_FOREACH_AXES];
+} scheduler;
+
+static bool is_power_of_two(int64_t number) {
+    return number > 0 && (number & (number - 1)) == 0;
+}
+
+/* The least power of two that holds `count`, or `most` if that is less. */
+static int lanes_for(int64_t count, int most) {
+    int lanes = 1;
+    while (lanes < count && lanes < most) {
+        lanes *= 2;
+    }
+    return lanes;
+}
+
+int64_t cpu_constant_extent(const ir_op *loop, int axis) {
+    const ir_op *end = loop->operands[2 * axis + 1];
+    return ir_is_constant(end) ? end->constant.i : -1;
+}
+
+/* Several registers to a value give the processor independent chains of work, until they spill. */
+static int registers_per_value(const scheduler *s) {
+    const task_cost *cost = &s->chosen.cost;
+    const ir_foreach *shape = s->parallel->opcode == IR_FOREACH ? s->parallel->foreach : NULL;
+    bool reduces_all = shape && shape->tuple_size > 0 &&
+                       __builtin_popcountll(shape->reduced_axes) == shape->axis_count;
+    if (cost->atomics > 0) {
+        return 1;
+    }
+    if (cost->loop_size > 0) {
+        return cost->loop_size <= SMALL_LOOP && cost->size <= 8 * SMALL_BODY ? 2 : 1;
+    }
+    if (reduces_all && cost->size <= SMALL_BODY / 2 && shape->tuple_size <= 2) {
+        return 4;
+    }
+    return cost->size <= SMALL_BODY ? 2 : 1;
+}
+
+static int choose_lanes(const scheduler *s) {
+    const task_cost *cost = &s->chosen.cost;
+    int native = s->variant->vector_bytes / cost->element_bytes;
+    int lanes = lanes_for(native * registers_per_value(s), MOST_PLAIN_LANES);
+    while (lanes > 1 && lanes * cost->local_bytes > MOST_LOCAL_BYTES) {
+        lanes /= 2;
+    }
+    return lanes;
+}
+
+static double access_cost(const lane_facts *along, const ir_op *access) {
+    lane_steps steps = cpu_steps_of(along, access->operands[1]);
+    int64_t step = steps.along[0];
+    bool is_regular = steps.is_linear || steps.is_mostly_linear;
+    if (is_regular && (step == 1 || (step == 0 && !ir_is_write(access)))) {
+        return 0;
+    }
+    if (steps.is_linear && step >= -MAX_UNROLLED_COPIES && step <= MAX_UNROLLED_COPIES) {
+        return step == -1 ? 1 : SHUFFLE_COST;
+    }
+    return ir_is_write(access) ? SCATTER_COST : GATHER_COST;
+}
+
+static double region_cost(const lane_facts *along, const ir_region *region) {
+    double cost = 0;
+    IR_FOR_EACH_OP (op, region) {
+        if (ir_is_access(op) && !ir_is_array_in(op->operands[0], IR_SPACE_LOCAL)) {
+            cost += access_cost(along, op);
+        }
+        for (int r = 0; r < op->region_count; r++) {
+            cost += region_cost(along, &op->regions[r]) * (op->opcode == IR_LOOP ? LOOP_FACTOR : 1);
+        }
+    }
+    return cost;
+}
+
+static bool has_exit_past(const ir_op *op, int depth) {
+    for (int r = 0; r < op->region_count; r++) {
+        IR_FOR_EACH_OP (inner, &op->regions[r]) {
+            if (has_exit_past(inner, depth)) {
+                return true;
+            }
+        }
+    }
+    return op->opcode == IR_EXIT && op->target->regions[0].depth <= depth;
+}
+
+const ir_op *cpu_find_unit_access(const lane_facts *along, const ir_op *loop,
+                                  bool (*test)(const ir_op *op)) {
+    const ir_region *body = &loop->regions[IR_BODY];
+    for (const ir_op *op = body->first; !has_exit_past(op, body->depth) && op->next;
+         op = op->next) {
+        if (ir_is_access(op) && ir_is_array_in(op->operands[0], IR_SPACE_PARAMETER) &&
+            (!test || test(op))) {
+            lane_steps steps = cpu_steps_of(along, op->operands[1]);
+            if (steps.is_linear && !steps.may_wrap && steps.along[0] == 1) {
+                return op;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool is_short(const scheduler *s, int axis) {
+    const ir_foreach *shape = s->parallel->foreach;
+    int64_t extent = cpu_constant_extent(s->parallel, axis);
+    int reduced = __builtin_popcountll(shape->reduced_axes);
+    bool all_alike = reduced == 0 || reduced == shape->axis_count;
+    return extent > 0 && extent < s->chosen.lanes &&
+           (extent <= LONGEST_UNROLLED_AXIS || (is_power_of_two(extent) && all_alike));
+}
+
+/* The cheapest axis but `taken`, the later on a tie; a short one only if there is no other. */
+static int cheapest_axis(const scheduler *s, int taken) {
+    int best = -1;
+    for (int axis = s->parallel->foreach->axis_count - 1; axis >= 0; axis--) {
+        bool is_better = best < 0 || (is_short(s, best) == is_short(s, axis)
+                                          ? s->axis_costs[axis] < s->axis_costs[best]
+                                          : is_short(s, best));
+        best = axis != taken && is_better ? axis : best;
+    }
+    return best;
+}
+
+/* Puts short axes into the box of lanes, or else unrolls them. Returns the dimensions used. */
+static int fold_short_axes(scheduler *s, int row_axis) {
+    cpu_schedule *chosen = &s->chosen;
+    uint64_t reduced = s->parallel->foreach->reduced_axes;
+    int dimensions = 0;
+    int64_t folded = 1;
+    int64_t copies = 1;
+    for (int axis = s->parallel->foreach->axis_count - 1; axis >= 0; axis--) {
+        bool is_alike = cpu_axis_in(reduced, axis) == cpu_axis_in(reduced, row_axis);
+        bool pays = s->axis_costs[axis] < s->axis_costs[row_axis] || is_short(s, row_axis) ||
+                    (!is_alike && cpu_axis_in(reduced, axis));
+        if (axis == row_axis || !is_short(s, axis) || !pays) {
+            continue;
+        }
+        int64_t extent = cpu_constant_extent(s->parallel, axis);
+        if (is_alike && extent > 1 && is_power_of_two(extent) && folded * extent <= chosen->lanes &&
+            dimensions < LANE_DIMENSIONS - 1) {
+            chosen->axes[dimensions] = axis;
+            chosen->widths[dimensions++] = (int)extent;
+            folded *= extent;
+        } else if (copies * extent <= MAX_UNROLLED_COPIES &&
+                   copies * extent * chosen->cost.size <= UNROLLING_BUDGET) {
+            chosen->unrolled_axes |= (uint64_t)1 << axis;
+            copies *= extent;
+        }
+    }
+    chosen->cost.size *= (int)copies;
+    int native = s->variant->vector_bytes / chosen->cost.element_bytes;
+    int lanes = copies > 1 && native < chosen->lanes ? native : chosen->lanes;
+    chosen->lanes = lanes > folded ? (int)(lanes / folded) : 1;
+    return dimensions;
+}
+
+static bool is_store(const ir_op *op) {
+    return op->opcode == IR_STORE;
+}
+
+/* Tiles a small body whose arrays are contiguous along different axes. */
+static bool try_tiling(scheduler *s, int row_axis) {
+    cpu_schedule *chosen = &s->chosen;
+    const ir_foreach *shape = s->parallel->foreach;
+    if (shape->axis_count < 2 || shape->tuple_size > 0 || chosen->cost.size > SMALL_BODY / 2 ||
+        chosen->cost.loop_size || chosen->cost.atomics > 0 || chosen->cost.local_bytes ||
+        s->axis_costs[row_axis] < GATHER_COST) {
+        return false;
+    }
+    lane_facts rows = cpu_find_lanes_along(s->memory, s->task, row_axis);
+    int other = cheapest_axis(s, row_axis);
+    lane_facts columns = cpu_find_lanes_along(s->memory, s->task, other);
+    IR_FOR_EACH_OP (op, &s->parallel->regions[IR_BODY]) {
+        bool is_gathered =
+            ir_is_access(op) && access_cost(&rows, op) > 0 && access_cost(&columns, op) > 0;
+        if (is_gathered || op->region_count) {
+            return false;
+        }
+    }
+    if (is_short(s, row_axis) || is_short(s, other)) {
+        return false;
+    }
+    bool rows_are_stored = cpu_find_unit_access(&rows, s->parallel, is_store) != NULL;
+    int side = lanes_for(s->variant->vector_bytes / chosen->cost.element_bytes, LARGEST_TILE_SIDE);
+    chosen->is_tiled = true;
+    chosen->axes[0] = rows_are_stored ? row_axis : other;
+    chosen->axes[1] = rows_are_stored ? other : row_axis;
+    chosen->widths[0] = side;
+    chosen->widths[1] = side;
+    return true;
+}
+
+static void schedule_foreach(scheduler *s) {
+    cpu_schedule *chosen = &s->chosen;
+    int axis_count = s->parallel->foreach->axis_count;
+    for (int axis = 0; axis < axis_count && axis_count > 1; axis++) {
+        lane_facts along = cpu_find_lanes_along(s->memory, s->task, axis);
+        s->axis_costs[axis] = region_cost(&along, &s->parallel->regions[IR_BODY]);
+    }
+    int row_axis = cheapest_axis(s, -1);
+    if (row_axis >= 0 && !try_tiling(s, row_axis)) {
+        int row = fold_short_axes(s, row_axis);
+        int64_t extent = cpu_constant_extent(s->parallel, row_axis);
+        chosen->row_dimension = row;
+        chosen->axes[row] = row_axis;
+        chosen->widths[row] = extent < 0 ? chosen->lanes : lanes_for(extent, chosen->lanes);
+    }
+    /* Masks cost little where they have registers of their own. */
+    chosen->has_full_body = chosen->cost.size <= (s->variant->has_mask_registers ? 200 : 600);
+}
+
+static bool uses_subgroups(const ir_op *op) {
+    return ir_opcode_is(op->opcode, IR_WHOLE_SUBGROUP) || op->opcode == IR_SUBGROUP_ID ||
+           op->opcode == IR_SUBGROUP_LANE;
+}
+
+static bool numbers_items(const ir_op *op) {
+    return uses_subgroups(op) || op->opcode == IR_GROUP_SCAN || op->opcode == IR_GROUP_BROADCAST;
+}
+
+/* Fills the box with whole axes of the group, then with part of the next, if they divide evenly. */
+static bool try_exact_box(scheduler *s, int lanes) {
+    int widths[LANE_DIMENSIONS];
+    for (int d = 0; d < LANE_DIMENSIONS; d++) {
+        int size = s->task->group_size[d];
+        if (size % lanes != 0 && lanes % size != 0) {
+            return false;
+        }
+        widths[d] = size < lanes ? size : lanes;
+        lanes /= widths[d];
+    }
+    for (int d = 0; d < LANE_DIMENSIONS && lanes == 1; d++) {
+        s->chosen.widths[d] = widths[d];
+    }
+    return lanes == 1;
+}
+
+static void schedule_raw(scheduler *s) {
+    const int *sizes = s->task->group_size;
+    int items = sizes[0] * sizes[1] * sizes[2];
+    bool has_subgroups = ir_contains(s->parallel, uses_subgroups);
+    int lanes = has_subgroups ? s->task->subgroup_size : lanes_for(items, s->chosen.lanes);
+    int native = s->variant->vector_bytes / s->chosen.cost.element_bytes;
+    if (try_exact_box(s, lanes) ||
+        (!has_subgroups && native < lanes && try_exact_box(s, lanes / 2))) {
+        return;
+    }
+    int row_lanes = lanes_for(sizes[0], native < lanes ? native : lanes);
+    int padded = (sizes[0] + row_lanes - 1) / row_lanes * row_lanes;
+    bool rows_fill = sizes[0] > native / 2 && 5 * sizes[0] >= 3 * padded;
+    if (items != sizes[0] && rows_fill && !ir_contains(s->parallel, numbers_items)) {
+        s->chosen.widths[0] = row_lanes;
+    } else {
+        s->chosen.widths[0] = lanes;
+        s->chosen.is_flat = items != sizes[0];
+    }
+}
+
+cpu_schedule cpu_schedule_task(arena *memory, const ir_function *task, const cpu_variant *variant) {
+    scheduler s = {memory, task, ir_parallel_op(task), variant,
+                   .chosen = {.widths = {1, 1, 1}, .axes = {-1, -1, -1}}};
+    s.chosen.cost = cpu_measure_task(memory, task);
+    if (s.parallel) {
+        s.chosen.lanes = choose_lanes(&s);
+        if (s.parallel->opcode == IR_FOREACH) {
+            schedule_foreach(&s);
+        } else {
+            schedule_raw(&s);
+        }
+    }
+    s.chosen.lanes = s.chosen.widths[0] * s.chosen.widths[1] * s.chosen.widths[2];
+    s.chosen.is_large = s.chosen.cost.size > LARGE_BODY;
+    return s.chosen;
+}
