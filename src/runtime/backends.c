@@ -25,6 +25,8 @@ static tdl_status refuse_cpu(const char *variant, device **opened) {
 static const backend backends[] = {
 #ifdef TREADLE_WITHOUT_CPU
     {"cpu", HARDWARE_CPU, false, refuse_cpu, NULL},
+#else
+    {"cpu", HARDWARE_CPU, false, cpu_device_open, &cpu_target},
 #endif
     {"cuda", HARDWARE_CUDA, true, cuda_device_open, &cuda_target},
     {"opencl", HARDWARE_OPENCL, true, opencl_device_open, &opencl_target},

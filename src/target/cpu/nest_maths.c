@@ -1,7 +1,7 @@
 /* Maths functions as IR: the common ones written out, so that no call spills the registers, and
  * wrappers for the arguments that SLEEF gets wrong. The polynomials are Taylor series, cut where
  * the next term is below a tenth of an ULP. */
-#include "target/cpu/lower.h"
+#include "target/cpu/nest.h"
 
 #include <math.h>
 
@@ -292,8 +292,8 @@ static ir_op *build_with_fma(const maths *m, ir_opcode opcode, ir_op *const *ope
     }
 }
 
-ir_op *lower_maths(ir_builder *b, const cpu_variant *variant, ir_opcode opcode,
-                   ir_op *const *operands) {
+ir_op *nest_maths(ir_builder *b, const cpu_variant *variant, ir_opcode opcode,
+                  ir_op *const *operands) {
     ir_type type = operands[0]->type;
     maths m = type == IR_F32 ? (maths){b, type, IR_I32, true, 23, 127}
                              : (maths){b, type, IR_I64, false, 52, 1023};

@@ -1,0 +1,210 @@
+/* The loops of a foreach that reduces nothing, or only axes that are unrolled.
+ *
+ * The units that workers share are vectors, counted row by row. Along a row, whole vectors run
+ * unmasked. One masked copy of the body serves for the tail, and for a head that aligns the main
+ * store. A tiled task walks its rows in strips, so that the lines of its other arrays stay cached.
+ */
+#include "target/cpu/nest.h"
+
+enum {
+    STRIP_ELEMENTS = 256,
+    VECTORS_WORTH_ALIGNING = 8,
+    DEEPEST_INDEX = 16
+};
+
+typedef struct row {
+    ir_op *indices[MAX_FOREACH_AXES];
+    ir_op *begin;
+    ir_op *end;
+    ir_op *tile_height; /* What is left of a tile's second axis; NULL without tiles. */
+} row;
+
+static bool is_store(const ir_op *op) {
+    return op->opcode == IR_STORE;
+}
+
+/* Computes a value of the body ahead of it. NULL unless it follows from the indices alone. */
+static ir_op *compute_early(loop_nest *n, const ir_op *value, ir_op *const *indices, int *budget) {
+    if (!ir_is_inside(value, n->parallel)) {
+        return ir_mapped(n->rewriter, value);
+    }
+    if (value->opcode == IR_ARGUMENT && value->parent->owner == n->parallel) {
+        return indices[value->index] ? indices[value->index] : nest_number(n, 0);
+    }
+    if (!ir_opcode_is(value->opcode, IR_PURE) || --*budget < 0) {
+        return NULL;
+    }
+    ir_op *operands[3];
+    for (int i = 0; i < value->operand_count; i++) {
+        operands[i] = compute_early(n, value->operands[i], indices, budget);
+        if (!operands[i]) {
+            return NULL;
+        }
+    }
+    return ir_emit(n->builder, value->opcode, value->type, value->index, operands,
+                   value->operand_count);
+}
+
+/* How many iterations come before the main store is aligned, or 0 if that is not worth it. */
+static ir_op *count_head(loop_nest *n, const row *r, ir_op *tile_top) {
+    const cpu_schedule *schedule = &n->program.schedule;
+    const ir_op *store = cpu_find_unit_access(&n->along_rows, n->parallel, is_store);
+    ir_op *none = nest_number(n, 0);
+    if (!store || schedule->row_dimension > 0 || !schedule->has_full_body) {
+        return none;
+    }
+    ir_op *first[MAX_FOREACH_AXES];
+    for (int axis = 0; axis < n->parallel->foreach->axis_count; axis++) {
+        first[axis] = nest_is_outer_axis(n, axis) ? r->indices[axis] : NULL;
+    }
+    first[nest_row_axis(n)] = r->begin;
+    if (tile_top) {
+        first[schedule->axes[1]] = tile_top;
+    }
+    int budget = DEEPEST_INDEX;
+    ir_op *offset = compute_early(n, store->operands[1], first, &budget);
+    if (!offset) {
+        return none;
+    }
+    int size = ir_type_size(store->operands[0]->type);
+    int width = nest_row_width(n);
+    int per_line = CPU_CACHE_LINE / size;
+    ir_op *start = nest_op_with(n, IR_SHR, nest_array_address(n, store->operands[0]),
+                                __builtin_ctz((unsigned)size));
+    ir_op *head = nest_bounded(n, nest_op(n, IR_SUB, none, nest_op(n, IR_ADD, start, offset)),
+                               width < per_line ? width : per_line);
+    ir_op *length = nest_op(n, IR_SUB, r->end, r->begin);
+    return ir_select(n->builder, nest_op_with(n, IR_LT, length, VECTORS_WORTH_ALIGNING * width),
+                     none, head);
+}
+
+static void run_vector(loop_nest *n, row *r, ir_op *position) {
+    nest_place_vector(n, r->indices, position);
+    nest_finish(n, r->indices, nest_body(n, r->indices, nest_neutrals(n)));
+}
+
+/* Returns the position that it stops at. */
+static ir_op *run_whole_vectors(loop_nest *n, row *r, ir_op *begin, ir_op *end) {
+    ir_op *last_start = nest_op_with(n, IR_SUB, end, nest_row_width(n));
+    ir_op *loop = ir_begin_loop(n->builder, &begin, 1);
+    ir_op *position = ir_argument(n->builder, 0);
+    nest_exit_if(n, nest_op(n, IR_LT, last_start, position), loop, &position, 1);
+    run_vector(n, r, position);
+    ir_end_count(n->builder, nest_number(n, nest_row_width(n)));
+    return loop->results[0];
+}
+
+static void run_masked_vector(loop_nest *n, row *r, ir_op *position, ir_op *count) {
+    ir_op *is_active = nest_lane_is_below(n, n->program.schedule.row_dimension, count);
+    if (r->tile_height) {
+        is_active = nest_op(n, IR_AND, is_active, nest_lane_is_below(n, 1, r->tile_height));
+    }
+    ir_begin_if(n->builder, is_active);
+    run_vector(n, r, position);
+    ir_end(n->builder);
+}
+
+static void run_row(loop_nest *n, row *r, ir_op *first_head) {
+    ir_builder *b = n->builder;
+    const cpu_schedule *schedule = &n->program.schedule;
+    int64_t extent = cpu_constant_extent(n->parallel, nest_row_axis(n));
+    ir_op *zero = nest_number(n, 0);
+    ir_op *width = nest_number(n, nest_row_width(n));
+    if (!r->tile_height && (nest_row_width(n) == 1 || extent % nest_row_width(n) == 0) &&
+        (extent < 64 * nest_row_width(n) || ir_is_value(first_head, 0))) {
+        run_whole_vectors(n, r, r->begin, r->end);
+        return;
+    }
+    ir_op *loop = ir_begin_loop(b, (ir_op *[]){r->begin, first_head}, 2);
+    ir_op *position = ir_argument(b, 0);
+    ir_op *head = ir_argument(b, 1);
+    ir_op *has_head = nest_op(n, IR_NE, head, zero);
+    if (schedule->has_full_body && (extent < 0 || extent >= nest_row_width(n))) {
+        ir_op *needs_mask = has_head;
+        if (r->tile_height) {
+            needs_mask = nest_op(n, IR_OR, has_head,
+                                 nest_op_with(n, IR_LT, r->tile_height, schedule->widths[1]));
+        }
+        position = run_whole_vectors(n, r, position, ir_select(b, needs_mask, zero, r->end));
+    }
+    nest_exit_if(n, nest_op(n, IR_LE, r->end, position), loop, NULL, 0);
+    ir_op *step = ir_select(b, has_head, head, width);
+    run_masked_vector(n, r, position,
+                      ir_select(b, has_head, head, nest_op(n, IR_SUB, r->end, position)));
+    ir_repeat(b, (ir_op *[]){nest_op(n, IR_ADD, position, step), zero});
+    ir_end(b);
+}
+
+/* `digits` are the outer axes, then for tiles the strip and the tile, then the first vector. */
+static void run_part_of_row(loop_nest *n, const odometer *grid, ir_op *const *digits,
+                            ir_op *vectors) {
+    const cpu_schedule *schedule = &n->program.schedule;
+    row r = {0};
+    int digit = 0;
+    for (int axis = 0; axis < n->parallel->foreach->axis_count; axis++) {
+        r.indices[axis] = nest_is_outer_axis(n, axis) ? digits[digit++] : NULL;
+    }
+    ir_op *first = digits[grid->count - 1];
+    ir_op *tile_top = NULL;
+    if (schedule->is_tiled) {
+        ir_op *strip_start = nest_op(n, IR_MUL, digits[digit], grid->sizes[grid->count - 1]);
+        first = nest_op(n, IR_ADD, first, strip_start);
+        tile_top = nest_op_with(n, IR_MUL, digits[digit + 1], schedule->widths[1]);
+        r.tile_height = nest_op(n, IR_SUB, nest_extent(n, schedule->axes[1]), tile_top);
+        r.indices[schedule->axes[1]] =
+            nest_op(n, IR_ADD, tile_top, ir_convert(n->builder, IR_I64, nest_lane_place(n, 1)));
+    }
+    r.begin = nest_op_with(n, IR_MUL, first, nest_row_width(n));
+    r.end = nest_op_with(n, IR_MUL, nest_op(n, IR_ADD, first, vectors), nest_row_width(n));
+    r.end = nest_op(n, IR_MIN, r.end, nest_extent(n, nest_row_axis(n)));
+    run_row(n, &r, count_head(n, &r, tile_top));
+}
+
+static odometer make_grid(loop_nest *n) {
+    const cpu_schedule *schedule = &n->program.schedule;
+    odometer grid = {0};
+    for (int axis = 0; axis < n->parallel->foreach->axis_count; axis++) {
+        if (nest_is_outer_axis(n, axis)) {
+            odometer_add(&grid, nest_extent(n, axis));
+        }
+    }
+    ir_op *vectors = nest_divide_up(n, nest_extent(n, nest_row_axis(n)), nest_row_width(n));
+    if (schedule->is_tiled) {
+        int per_strip = STRIP_ELEMENTS / nest_row_width(n);
+        odometer_add(&grid, nest_divide_up(n, vectors, per_strip));
+        odometer_add(&grid,
+                     nest_divide_up(n, nest_extent(n, schedule->axes[1]), schedule->widths[1]));
+        vectors = nest_op_with(n, IR_MIN, vectors, per_strip);
+    }
+    odometer_add(&grid, vectors);
+    return grid;
+}
+
+void nest_parallel(loop_nest *n) {
+    ir_builder *b = n->builder;
+    odometer grid = make_grid(n);
+    int last = grid.count - 1;
+    ir_op *first;
+    ir_op *end;
+    nest_share(n, odometer_total(n, &grid), &first, &end);
+    ir_op *state[COUNT_OF(grid.sizes) + 1];
+    odometer_seek(n, &grid, first, state);
+    state[grid.count] = nest_op(n, IR_SUB, end, first);
+    if (last == 0) {
+        run_part_of_row(n, &grid, state, state[1]);
+        return;
+    }
+    ir_op *loop = ir_begin_loop(b, state, grid.count + 1);
+    ir_op *const *digits = b->region->arguments;
+    ir_op *left = digits[grid.count];
+    nest_exit_if(n, nest_op_with(n, IR_LE, left, 0), loop, NULL, 0);
+    ir_op *vectors = nest_op(n, IR_MIN, left, nest_op(n, IR_SUB, grid.sizes[last], digits[last]));
+    run_part_of_row(n, &grid, digits, vectors);
+    odometer rows = grid;
+    rows.count = last;
+    odometer_step(n, &rows, digits, state);
+    state[last] = nest_number(n, 0);
+    state[grid.count] = nest_op(n, IR_SUB, left, vectors);
+    ir_repeat(b, state);
+    ir_end(b);
+}
