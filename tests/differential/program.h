@@ -1,0 +1,50 @@
+/* A random valid program, whose results the language fixes bit for bit, NaN payloads aside.
+ *
+ * Its kernel is test(grids..., i32 p, f32 q, i64 r), and each grid has the shape [h, w]. A raw
+ * kernel runs on h groups of w items. */
+#ifndef TREADLE_TESTS_DIFFERENTIAL_PROGRAM_H
+#define TREADLE_TESTS_DIFFERENTIAL_PROGRAM_H
+
+#include "base/text.h"
+
+enum {
+    PROGRAM_GRIDS = 7,
+    PROGRAM_TRACE = 0 /* The grid of u64 that digests of variables are folded into. */
+};
+
+typedef struct program_grid {
+    tdl_dtype dtype;
+    int components; /* Of its vec, or 0. */
+    bool is_const;
+    bool is_counter; /* It holds small whole numbers, so that atomic float sums are exact. */
+} program_grid;
+
+typedef struct program {
+    uint64_t seed;
+    const char *source;
+    program_grid grids[PROGRAM_GRIDS];
+    int64_t height;
+    int64_t width;
+    bool is_raw;
+    int64_t groups[3];
+    int64_t group_size[3];
+} program;
+
+program program_generate(arena *memory, uint64_t seed);
+
+typedef enum verdict {
+    AGREES,
+    DIFFERS, /* Or the device fails. */
+    INVALID  /* The reference device refuses the program. */
+} verdict;
+
+/* Runs the program on devices[0], the reference, and compares the others with it. The seed decides
+ * the inputs and their strides. Appends to `report` what went wrong. */
+verdict program_compare(const program *subject, tdl_device *const *devices, int device_count,
+                        text *report);
+
+/* Drops lines and blocks from the source for as long as `still_fails` says so. */
+void program_shrink(arena *memory, program *subject,
+                    bool (*still_fails)(const program *candidate, void *context), void *context);
+
+#endif
