@@ -1,5 +1,6 @@
 /* The `run` directive: a kernel's name, then arguments by place or as name=value. */
 #include "session.h"
+#include "support/gpu_report.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -122,11 +123,16 @@ static outcome launch_with_output_kept(session *run, const tdl_call *call) {
 
 static outcome compile_only(session *run, const tdl_call *call) {
     const char *architecture = run->options->architecture;
-    tdl_emit emit = strncmp(architecture, "sm_", 3) == 0 ? TDL_EMIT_PTX : TDL_EMIT_ASM;
-    char *code = tdl_call_inspect(call, emit, architecture, run->options->checking);
+    bool is_cuda = strncmp(architecture, "sm_", strlen("sm_")) == 0;
+    char *code = tdl_call_inspect(call, is_cuda ? TDL_EMIT_REPORT : TDL_EMIT_ASM, architecture,
+                                  run->options->checking);
+    outcome result = code ? PASSED : session_fail(run, "%s", tdl_error());
+    if (code && is_cuda && !gpu_report_is_lean(code)) {
+        result = session_fail(run, "a task spills or has a stack frame:\n%s", code);
+    }
     tdl_text_free(code);
     run->check_count++;
-    return code ? PASSED : session_fail(run, "%s", tdl_error());
+    return result;
 }
 
 outcome session_launch(session *run, const char *text) {
