@@ -1,9 +1,15 @@
 /* Rewrites the atomics that the hardware lacks as compare-and-exchange loops. */
 #include "ir/rewrite.h"
+#include "target/gpu/pattern.h"
 #include "target/gpu/program.h"
 
 /* An f32 this large is not changed by a subnormal, and no sum with it is one. */
 #define UNAFFECTED_BY_SUBNORMALS 0x1p-100
+
+typedef struct atomic_lowering {
+    const ir_function *kernel;
+    const hardware *target;
+} atomic_lowering;
 
 static ir_opcode arithmetic_of(ir_atomic_kind kind) {
     static const ir_opcode opcodes[] = {
@@ -68,10 +74,17 @@ static bool lower_atomic(ir_rewriter *rewriter, ir_op *op) {
     if (op->opcode != IR_ATOMIC) {
         return false;
     }
-    const hardware *target = rewriter->context;
+    const atomic_lowering *lowering = rewriter->context;
+    const hardware *target = lowering->target;
     ir_builder *builder = rewriter->builder;
     const ir_op *array = op->operands[0];
     ir_atomic_kind kind = (ir_atomic_kind)op->index;
+    /* OpenCL's atomic load also writes, which would race with the plain loads of a constant. */
+    if (kind == IR_ATOMIC_LOAD && !gpu_may_be_written(lowering->kernel, array)) {
+        ir_op **operands = ir_mapped_operands(rewriter, op);
+        ir_map(rewriter, op, ir_load(builder, operands[0], &operands[1]));
+        return true;
+    }
     if (ir_type_size(array->type) == 8 && !(target->capabilities & HARDWARE_ATOMICS_64)) {
         arena_fail(builder->memory, TDL_ERROR_UNSUPPORTED,
                    "'%s' has an atomic operation on %s, but the device has no 64-bit atomics",
@@ -90,5 +103,6 @@ static bool lower_atomic(ir_rewriter *rewriter, ir_op *op) {
 }
 
 ir_function *gpu_lower_atomics(arena *memory, const ir_function *kernel, const hardware *target) {
-    return ir_rewrite(memory, kernel, lower_atomic, (void *)target);
+    atomic_lowering lowering = {kernel, target};
+    return ir_rewrite(memory, kernel, lower_atomic, &lowering);
 }
