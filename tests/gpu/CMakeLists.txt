@@ -6,6 +6,16 @@ target_link_libraries(interpreted_gpu PUBLIC test_support)
 treadle_test_program(test_gpu_launch test_gpu_launch.c)
 treadle_test(test_gpu_launch COMMAND test_gpu_launch)
 
+set(under_oclgrind "${CMAKE_CURRENT_SOURCE_DIR}/under-oclgrind")
+
+treadle_test_program(test_schedules test_schedules.c)
+target_link_libraries(test_schedules PRIVATE interpreted_gpu)
+treadle_device_tests(test_schedules COMMAND test_schedules <DEVICE>
+  DEVICES interpreted-opencl interpreted-cuda)
+treadle_device_tests(test_schedules COMMAND test_schedules <DEVICE> DEVICES opencl cuda
+  LABELS unsanitized)
+treadle_test(test_schedules_oclgrind LABELS unsanitized
+  COMMAND "${under_oclgrind}" $<TARGET_FILE:test_schedules> opencl)
 
 treadle_test_program(test_opencl_device test_opencl_device.c)
 treadle_test(test_opencl_device COMMAND test_opencl_device)
