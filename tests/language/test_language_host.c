@@ -94,12 +94,12 @@ static void test_the_limit_on_nesting(void **state) {
 
 static void test_the_limit_on_operations(void **state) {
     (void)state;
-    char source[4096] = "f32 f0(f32 x) { return sqrt(sqrt(x + 1) + 2) * 3 / x; }\n"
-                        "kernel k(f32 &y) { y = f40(y); }\n";
+    char source[4096] = "f32 g0(f32 x) { return sqrt(sqrt(x + 1) + 2) * 3 / x; }\n"
+                        "kernel k(f32 &y) { y = g40(y); }\n";
     for (int level = 1; level <= 40; level++) {
         size_t length = strlen(source);
         (void)snprintf(source + length, sizeof source - length,
-                       "f32 f%d(f32 x) { return f%d(f%d(x)); }\n", level, level - 1, level - 1);
+                       "f32 g%d(f32 x) { return g%d(g%d(x)); }\n", level, level - 1, level - 1);
     }
     expect_refusal(source, "million");
 }
