@@ -132,7 +132,7 @@ static ll_value define_table(emitter *e, const ir_op *table, int64_t size) {
 static void place_array(ir_op *op, void *context) {
     module_builder *m = context;
     emitter *e = m->e;
-    if (op->opcode != IR_ARRAY) {
+    if (op->opcode != IR_ARRAY || op->array->space == IR_SPACE_PARAMETER) {
         return;
     }
     emitted_array *emitted = &e->arrays[op->id];
@@ -157,7 +157,7 @@ static void begin_function(emitter *e, const ir_op *groups) {
             bind_parameter(&m, e->function->parameters[i], e->program->sources[i]);
         }
     }
-    ir_walk(groups, place_array, &m);
+    ir_walk(e->function->root, place_array, &m);
     e->module->scratch_bytes += e->module->scratch_bytes ? SCRATCH_MARGIN : 0;
     for (int i = 0; i < EMIT_BUFFERS; i++) {
         e->buffers[i] =

@@ -226,6 +226,15 @@ static ir_op *wrap_logarithmic(const maths *m, ir_opcode opcode, ir_op *x) {
     return end_rare(m, branch, op2(m, IR_COPYSIGN, large, x));
 }
 
+/* SLEEF drops the sign of a result that underflows. It is negative where floor(x) is odd. */
+static ir_op *wrap_gamma(const maths *m, ir_op *x) {
+    ir_op *gamma = ir_unary(m->b, IR_TGAMMA, x);
+    ir_op *half = with_real(m, IR_MUL, ir_unary(m->b, IR_FLOOR, x), 0.5);
+    ir_op *is_odd = op2(m, IR_NE, half, ir_unary(m->b, IR_FLOOR, half));
+    ir_op *zero = ir_select(m->b, is_odd, real(m, -0.0), real(m, 0));
+    return ir_select(m->b, with_real(m, IR_EQ, gamma, 0), zero, gamma);
+}
+
 /* While the quotient is small, one fused step gives the exact remainder. The C library does the
  * rest. */
 static ir_op *build_fmod(const maths *m, ir_op *x, ir_op *y) {
@@ -314,7 +323,9 @@ ir_op *nest_maths(ir_builder *b, const cpu_variant *variant, ir_opcode opcode,
     case IR_ACOSH:
     case IR_LOG1P:
         return wrap_logarithmic(&m, opcode, operands[0]);
-    case IR_NEXTAFTER:
+    case IR_TGAMMA:
+ return wrap_gamma(&m, operands[0]);
+ case IR_NEXTAFTER:
         return build_nextafter(&m, operands[0], operands[1]);
     case IR_LDEXP:
         return build_ldexp(&m, operands[0], operands[1]);
