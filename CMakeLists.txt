@@ -4,7 +4,6 @@ project(treadle VERSION 0.1.0 DESCRIPTION "A JIT compiler for numerical kernels"
 
 option(BUILD_TESTING "Build the tests, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
 option(TREADLE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
-option(TREADLE_CPU "Build the CPU back end, which needs LLVM's headers" ON)
 option(TREADLE_WERROR "Treat warnings as errors" OFF)
 set(TREADLE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -17,11 +16,6 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|mpi)/[^/]*$")
-if(NOT TREADLE_CPU)
-  list(FILTER library_sources EXCLUDE REGEX "/src/(target|device)/cpu/[^/]*$")
-  file(GLOB thread_sources src/device/cpu/cpu_count.c src/device/cpu/thread_pool.c)
-  list(APPEND library_sources ${thread_sources})
-endif()
 file(GLOB_RECURSE hashed_sources CONFIGURE_DEPENDS src/*.c src/*.h src/*.tdl)
 add_custom_command(OUTPUT embedded.c
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE_DIR=${PROJECT_SOURCE_DIR}/src" -DOUTPUT=embedded.c
@@ -32,18 +26,6 @@ add_library(treadle_objects OBJECT ${library_sources} embedded.c)
 target_include_directories(treadle_objects PUBLIC include src)
 target_link_libraries(treadle_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 target_compile_definitions(treadle_objects PRIVATE "TREADLE_VERSION=\"${PROJECT_VERSION}\"")
-
-if(TREADLE_CPU)
-  find_path(LLVM_C_INCLUDE_DIR llvm-c/Core.h
-    HINTS /usr/lib/llvm-19/include /usr/lib64/llvm19/include)
-  if(NOT LLVM_C_INCLUDE_DIR)
-    message(FATAL_ERROR "LLVM 19's C headers are missing: install llvm-19-dev, as scripts/build "
-      "does, or set LLVM_C_INCLUDE_DIR to the folder that holds llvm-c/.")
-  endif()
-  target_include_directories(treadle_objects SYSTEM PUBLIC "${LLVM_C_INCLUDE_DIR}")
-else()
-  target_compile_definitions(treadle_objects PUBLIC TREADLE_WITHOUT_CPU)
-endif()
 
 add_library(treadle_internals STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(treadle_internals PUBLIC treadle_objects)
