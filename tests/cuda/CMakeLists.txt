@@ -45,3 +45,11 @@ treadle_cuda_test(test_cuda_declarations COMMAND test_cuda_declarations LABELS u
 treadle_test_program(test_cuda_device test_cuda_device.c)
 target_link_libraries(test_cuda_device PRIVATE cuda_stand_in)
 treadle_cuda_test(test_cuda_device EMULATED COMMAND test_cuda_device)
+
+# scripts/gpu-check times these rows. Here their results are compared, on small matrices.
+file(GLOB bandwidth_sources CONFIGURE_DEPENDS bandwidth/*.c)
+treadle_test_program(cuda_bandwidth ${bandwidth_sources})
+target_include_directories(cuda_bandwidth SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
+target_link_libraries(cuda_bandwidth PRIVATE "${NVRTC_LIBRARY}")
+treadle_cuda_test(test_cuda_bandwidth_rows COMMAND cuda_bandwidth 384 1
+  LABELS unsanitized gpu_sanitizer)
