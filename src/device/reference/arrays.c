@@ -117,7 +117,8 @@ static int64_t count_elements(interpreter *run, const reference_array *array) {
         overflows |= __builtin_mul_overflow(count, array->shape[axis], &count);
     }
     if (overflows) {
-        arena_fail(run->memory, TDL_ERROR_MEMORY, "scratch array '%s' is too large", form->name);
+        arena_fail(run->memory, TDL_ERROR_VALUE, "the size of scratch array '%s' overflows",
+                   form->name);
     }
     return count;
 }
