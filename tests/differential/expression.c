@@ -271,7 +271,10 @@ void write_pattern(generator *writer, const scope *here, int depth, const char *
     for (const char *next = pattern; *next; next++) {
         if (*next != '$') {
             text_append_bytes(&writer->out, next, 1);
-        } else if (*++next == 'I' || *next == 'F') {
+            continue;
+        }
+        next++;
+        if (*next == 'I' || *next == 'F') {
             EMIT(writer, "%s", tdl_dtype_name(*next == 'I' ? integer : real));
         } else {
             write_hole(writer, here, depth, *next);

@@ -164,10 +164,7 @@ static bool is_accurate(const samples *set, int index, const double *results) {
     for (int k = 0; k < SAMPLES; k++) {
         /* Near its zeros, which all lie below 3, lgamma is held to an absolute error. */
         long double least = tested->unary == lgammal && set->a[k] < 3 ? 1 : 0;
-        /* Far below zero tgamma underflows, and then the sign of its 0 is not promised. */
-        long double answer = set->answers[index][k];
-        answer = tested->unary == tgammal && answer == 0 ? copysign(0, results[k]) : answer;
-        double error = error_in_ulp(set->single, results[k], answer, least);
+        double error = error_in_ulp(set->single, results[k], set->answers[index][k], least);
         worst_at = error > worst ? k : worst_at;
         worst = fmax(worst, error);
     }
