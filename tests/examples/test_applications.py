@@ -1,0 +1,83 @@
+"""The elastic bar and the Galerkin solver, against NumPy and published errors."""
+
+import math
+import os
+import struct
+import subprocess
+
+import numpy as np
+import pytest
+
+from bench.rows.elastic_bar import simulate
+
+# The test values of Trixi.jl for the same scheme: the L2 and greatest error of the first variable.
+PUBLISHED = {
+    "advection": (8.311947673061856e-6, 6.627000273229378e-5),
+    "mortar": (0.0015188466707237375, 0.008446655719187679),
+    "euler": (9.321181253186009e-7, 9.577246529612893e-6),
+}
+
+
+@pytest.fixture
+def example(build):
+    def run(name, *words, device="cpu", status=0):
+        done = subprocess.run(
+            [build / "examples" / name, *map(str, words)],
+            env=os.environ | {"TREADLE_DEVICE": device},
+            capture_output=True,
+            text=True,
+            timeout=280,
+        )
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    return run
+
+
+def errors(output):
+    lines = dict(line.split(maxsplit=1) for line in output.splitlines())
+    return [[float(word) for word in lines[title].split()] for title in ("l2", "linf")]
+
+
+@pytest.mark.parametrize("case", PUBLISHED)
+def test_galerkin_errors_are_the_published_ones(example, case):
+    l2, linf = errors(example("galerkin", case))
+    assert len(l2) == len(linf) == (4 if case == "euler" else 1)
+    assert (l2[0], linf[0]) == pytest.approx(PUBLISHED[case], rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("case", PUBLISHED)
+def test_galerkin_converges_with_order_four(example, case):
+    coarse, fine = (errors(example("galerkin", case, cells))[0][0] for cells in (16, 32))
+    assert math.log2(coarse / fine) == pytest.approx(4, abs=0.35)
+
+
+def test_bar_moves_as_in_numpy_whether_merged_or_split(example, tmp_path):
+    merged, split = tmp_path / "merged.npy", tmp_path / "split.npy"
+    example("elastic_bar", "--quality", 1, "--frames", 5, "--save", merged)
+    example("elastic_bar", "--quality", 1, "--frames", 5, "--save", split, "--split")
+    assert np.load(merged).tobytes() == np.load(split).tobytes()
+    np.testing.assert_allclose(np.load(merged), simulate(1, 100)[0], atol=2e-6)
+
+
+def test_bar_starts_with_its_known_totals_and_draws(example, tmp_path):
+    output = example("elastic_bar", "--frames", 1, "--png", tmp_path / "bar")
+    first = [float(word) for word in output.splitlines()[1].split()]
+    assert first[1:7] == pytest.approx([1 / 8, 0, 0, 0.5, 0.5, 4.069], abs=1e-3)
+    png = (tmp_path / "bar0001.png").read_bytes()
+    assert png.startswith(b"\x89PNG")
+    assert struct.unpack(">II", png[16:24]) == (384, 384)
+
+
+@pytest.mark.parametrize("target", [["--emit", "asm"], ["--emit", "ptx", "--arch", "sm_90"]])
+def test_merged_and_split_bars_have_the_same_code(treadle, root, target):
+    def code(kernel):
+        done = treadle("inspect", root / "examples/elastic_bar/bar.tdl", kernel, *target)
+        return [line for line in done.stdout.splitlines() if line and "bar.tdl" not in line]
+
+    assert code("advance") == [line for k in range(1, 7) for line in code(f"loop{k}")]
+
+
+def test_wrong_usage_is_explained(example):
+    assert "usage" in example("galerkin", "euler", 3, status=2)
+    assert "'0' is not a whole number" in example("elastic_bar", "--quality", 0, status=2)
