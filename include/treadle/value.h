@@ -34,7 +34,10 @@ typedef struct tdl_value {
 /* Defines `tdl_value tdl_value_NAME(TYPE x)`. */
 #define TDL_DEFINE_VALUE_(NAME, TYPE, KIND, DTYPE, MEMBER)                                         \
     static inline tdl_value tdl_value_##NAME(TYPE x) {                                             \
-        tdl_value value = {KIND, DTYPE, {0}};                                                      \
+        tdl_value value;                                                                           \
+        value.kind = KIND;                                                                         \
+        value.dtype = DTYPE;                                                                       \
+        value.as.parts[1] = 0;                                                                     \
         value.as.MEMBER = x;                                                                       \
         return value;                                                                              \
     }

@@ -207,6 +207,7 @@ static tdl_status take_step(run *state, const ir_op *op) {
     case IR_REQUIRE:
         return operand_value(state, op, 0).u ? TDL_OK : refuse(state, op);
     case IR_LAUNCH:
+        plan_replay_note(&state->compiled->replay, op);
         return launch_task(state, op);
     case IR_LOAD:
         return load_element(state, op);
@@ -221,21 +222,15 @@ static tdl_status take_step(run *state, const ir_op *op) {
     }
 }
 
-tdl_status program_run_plan(tdl_device *owner, program *compiled, const program_request *request,
-                            const specialisation *found) {
-    const ir_function *steps = compiled->steps;
-    run state = {owner, compiled, request, {ir_root_region(steps)->first, compiled->values}};
-    for (int index = 0; index < steps->parameter_count; index++) {
-        if (request->arguments[index].array) {
-            set_array(&state, steps->parameters[index], &found->arguments[index]);
-        } else {
-            compiled->values[steps->parameters[index]->id] = request->arguments[index].scalar;
-        }
-    }
+static tdl_status evaluate_plan(run *state) {
+    tdl_device *owner = state->owner;
+    program *compiled = state->compiled;
+    compiled->replay.launch_count = 0;
     tdl_status status = compiled->site_count ? device_log_enter(owner, compiled) : TDL_OK;
-    while (status == TDL_OK && state.machine.next) {
-        status = take_step(&state, ir_machine_run(&state.machine));
+    while (status == TDL_OK && state->machine.next) {
+        status = take_step(state, ir_machine_run(&state->machine));
     }
+    compiled->replay.is_recorded = compiled->replay.is_possible && status == TDL_OK;
     for (int index = 0; index < compiled->scratch_count; index++) {
         buffer_release(compiled->scratch[index].memory);
         compiled->scratch[index].memory = NULL;
@@ -244,6 +239,43 @@ tdl_status program_run_plan(tdl_device *owner, program *compiled, const program_
         /* A failed check came before whatever else stopped the plan, so it is the one reported. */
         tdl_status logged = device_log_drain(owner);
         status = logged ? logged : status;
+    }
+    return status;
+}
+
+/* Whether the inputs of the plan's arithmetic are those of the last run, which `values` holds. */
+static bool repeats_last_run(const run *state) {
+    const plan_replay *replay = &state->compiled->replay;
+    for (int index = 0; replay->is_recorded && index < replay->input_count; index++) {
+        const ir_op *input = replay->inputs[index];
+        int64_t value = input->opcode == IR_PARAMETER
+                            ? state->request->arguments[input->index].scalar.i
+                            : view_property(state, input);
+        if (value != state->machine.values[input->id].i) {
+            return false;
+        }
+    }
+    return replay->is_recorded;
+}
+
+tdl_status program_run_plan(tdl_device *owner, program *compiled, const program_request *request,
+                            const specialisation *found) {
+    const ir_function *steps = compiled->steps;
+    run state = {owner, compiled, request, {ir_root_region(steps)->first, compiled->values}};
+    bool repeats = repeats_last_run(&state);
+    for (int index = 0; index < steps->parameter_count; index++) {
+        if (request->arguments[index].array) {
+            set_array(&state, steps->parameters[index], &found->arguments[index]);
+        } else {
+            compiled->values[steps->parameters[index]->id] = request->arguments[index].scalar;
+        }
+    }
+    if (!repeats) {
+        return evaluate_plan(&state);
+    }
+    tdl_status status = TDL_OK;
+    for (int index = 0; index < compiled->replay.launch_count && status == TDL_OK; index++) {
+        status = launch_task(&state, compiled->replay.launches[index]);
     }
     return status;
 }

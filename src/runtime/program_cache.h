@@ -3,6 +3,7 @@
 #ifndef TREADLE_RUNTIME_PROGRAM_CACHE_H
 #define TREADLE_RUNTIME_PROGRAM_CACHE_H
 
+#include "runtime/plan_replay.h"
 #include "runtime/specialise.h"
 #include "runtime/task_cache.h"
 #include "runtime/traffic.h"
@@ -45,6 +46,7 @@ typedef struct program {
     device_argument *task_arguments;
     scratch_array *scratch;
     int scratch_count;
+    plan_replay replay;
     bool is_in_log; /* The log may hold its records, under `log_tag`, so it must stay. */
     uint32_t log_tag;
 } program;

@@ -111,6 +111,7 @@ static void keep_plan(arena *memory, program *compiled, const plan *planned) {
     compiled->scratch = survey.scratch.items;
     compiled->scratch_count = survey.scratch.count;
     compiled->task_arguments = ARENA_ARRAY(memory, device_argument, survey.most_arguments);
+    compiled->replay = plan_replay_prepare(memory, compiled->steps);
     compiled->values = ARENA_ARRAY(memory, ir_scalar, compiled->steps->op_count);
 }
 

@@ -68,22 +68,24 @@ static uint64_t known_alignment(const view *array, hardware_kind kind) {
     return (uint64_t)ir_type_size(dtype_scalar(array->dtype));
 }
 
-static address_range locate(const program_argument *given, hardware_kind kind,
-                            device_argument *located) {
+static void locate(const program_argument *given, hardware_kind kind, device_argument *located,
+                   address_range *range) {
     const view *array = given->array;
-    view_span(array, &located->lowest_byte, &located->end_byte);
-    if (!array->buffer) {
-        return (address_range){0};
-    }
-    located->array = view_pointer(array);
-    if (located->lowest_byte == located->end_byte) {
-        return (address_range){0};
-    }
-    uint64_t origin = (uintptr_t)array->buffer->handle + (uint64_t)array->offset;
-    return (address_range){.start = origin + (uint64_t)located->lowest_byte,
-                           .end = origin + (uint64_t)located->end_byte,
-                           .space = kind == HARDWARE_OPENCL ? array->buffer->handle : NULL,
-                           .is_written = given->is_written};
+    int64_t lowest = 0;
+    int64_t end = 0;
+    view_span(array, &lowest, &end);
+    void *handle = array->buffer ? array->buffer->handle : NULL;
+    located->array.handle = handle;
+    located->array.offset = array->offset;
+    located->lowest_byte = lowest;
+    located->end_byte = end;
+
+    uint64_t origin = (uintptr_t)handle + (uint64_t)array->offset;
+    bool has_memory = handle && lowest < end;
+    range->start = origin + (uint64_t)lowest;
+    range->end = has_memory ? origin + (uint64_t)end : 0;
+    range->space = kind == HARDWARE_OPENCL ? handle : NULL;
+    range->is_written = given->is_written;
 }
 
 static bool ranges_conflict(const address_range *first, const address_range *second) {
@@ -127,7 +129,7 @@ tdl_status specialise(const program_request *request, hardware_kind kind, bool i
         if (!array) {
             continue;
         }
-        ranges[arrays] = locate(given, kind, &located[index]);
+        locate(given, kind, &located[index], &ranges[arrays]);
         join_groups(ranges, arrays);
         if (located[index].lowest_byte < -INT32_MAX || located[index].end_byte > INT32_MAX) {
             flags |= FLAG_LARGE_OFFSETS;

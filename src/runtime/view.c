@@ -78,23 +78,6 @@ bool view_is_broadcast(const view *array) {
     return false;
 }
 
-void view_span(const view *array, int64_t *lowest, int64_t *end) {
-    int64_t below = 0;
-    int64_t above = 1;
-    for (int axis = 0; axis < array->rank; axis++) {
-        if (array->extents[axis] == 0) {
-            below = 0;
-            above = 0;
-            break;
-        }
-        int64_t reach = (array->extents[axis] - 1) * array->strides[axis];
-        below += reach < 0 ? reach : 0;
-        above += reach > 0 ? reach : 0;
-    }
-    *lowest = below * dtype_size(array->dtype);
-    *end = above * dtype_size(array->dtype);
-}
-
 bool view_overlaps(const view *first, const view *second) {
     bool are_addresses = first->buffer->device->driver->description.kind != HARDWARE_OPENCL;
     if (!are_addresses && first->buffer->handle != second->buffer->handle) {
