@@ -2,6 +2,7 @@
 #include "array/storage.h"
 #include "runtime/binding.h"
 #include "runtime/inspect.h"
+#include "runtime/shortcut.h"
 
 enum {
     INSPECTED_GROUP_ITEMS = 256
@@ -103,29 +104,20 @@ static tdl_status check_complete(const binding *bound, bool may_create) {
     return TDL_OK;
 }
 
-static tdl_status store_arrays(const launch *work) {
+/* Evaluates the arrays, and whatever still has to read those that will be written. */
+static tdl_status prepare_arrays(const launch *work) {
     const binding *bound = &work->bound;
     for (int index = 0; index < bound->signature->parameter_count; index++) {
         tdl_array *array = given_array(bound, index);
         if (!array || array->device != work->device) {
             continue;
         }
-        if (parameter_is_written(&bound->signature->parameters[index]) &&
-            !array_is_writable(array)) {
+        bool is_written = parameter_is_written(&bound->signature->parameters[index]);
+        if (is_written && !array_is_writable(array)) {
             return binding_fail(bound, index, TDL_ERROR_VALUE, "is written, but got a %s array",
                                 array->view.is_read_only ? "read-only" : "broadcast");
         }
-        if (array_store(array)) {
-            return tdl_error_status();
-        }
-    }
-    return TDL_OK;
-}
-
-static tdl_status prepare_writes(const binding *bound) {
-    for (int index = 0; index < bound->signature->parameter_count; index++) {
-        if (parameter_is_written(&bound->signature->parameters[index]) &&
-            array_prepare_write(bound->arrays[index])) {
+        if (array_store(array) || (is_written && array_prepare_write(&array->view))) {
             return tdl_error_status();
         }
     }
@@ -150,11 +142,6 @@ static tdl_status create_missing(launch *work, tdl_array **created) {
         bound->arrays[index] = &created[index]->view;
     }
     return TDL_OK;
-}
-
-static tdl_status run_bound(launch *work) {
-    tdl_status status = prepare_writes(&work->bound);
-    return status ? status : kernel_run(work->device, &work->bound);
 }
 
 static int next_pointer(const binding *bound, int from) {
@@ -184,7 +171,7 @@ static tdl_status run_with_pointers(launch *work, int from) {
     tdl_device *owner = work->device;
     int index = next_pointer(bound, from);
     if (index == bound->signature->parameter_count) {
-        tdl_status status = run_bound(work);
+        tdl_status status = kernel_run(work->device, &work->bound);
         return status ? status : runtime_wait(owner);
     }
     void *host = bound->values[index]->as.pointer;
@@ -192,7 +179,8 @@ static tdl_status run_with_pointers(launch *work, int from) {
     view scalar = {.buffer = &borrowed, .dtype = bound->values[index]->dtype};
     bound->arrays[index] = &scalar;
     if (owner->has_host_memory) {
-        return run_with_pointers(work, index + 1);
+        return array_prepare_write(&scalar) ? tdl_error_status()
+                                            : run_with_pointers(work, index + 1);
     }
     size_t size = (size_t)dtype_size(scalar.dtype);
     const view *shared = earlier_copy(bound, index);
@@ -212,14 +200,16 @@ static tdl_status run_with_pointers(launch *work, int from) {
     return status;
 }
 
-static tdl_status run_locked(launch *work, tdl_array **created) {
-    tdl_status status = store_arrays(work);
+static tdl_status bind_and_run(launch *work, tdl_array **created) {
+    tdl_status status = check_complete(&work->bound, created != NULL);
+    status = status ? status : binding_deduce_types(&work->bound, created ? TDL_F64 : TDL_NO_DTYPE);
     status = status ? status : binding_solve(&work->bound, false);
     if (status == TDL_OK && created) {
         status = create_missing(work, created);
     }
     if (status == TDL_OK) {
-        status = work->has_pointers ? run_with_pointers(work, 0) : run_bound(work);
+        status = work->has_pointers ? run_with_pointers(work, 0)
+                                    : kernel_run(work->device, &work->bound);
     }
     for (int index = 0; created && index < work->bound.signature->parameter_count; index++) {
         if (status && created[index]) {
@@ -231,12 +221,19 @@ static tdl_status run_locked(launch *work, tdl_array **created) {
     return status;
 }
 
+static tdl_status run_locked(launch *work, tdl_array **created) {
+    tdl_status status = prepare_arrays(work);
+    if (status) {
+        return status;
+    }
+    shortcut *known = shortcut_find(work->device, &work->bound);
+    return known ? shortcut_run(work->device, known) : bind_and_run(work, created);
+}
+
 /* The arguments and the grid have been taken. */
 static tdl_status run(launch *work, tdl_array **created) {
     binding *bound = &work->bound;
-    if (find_views(work) || check_complete(bound, created != NULL) ||
-        binding_deduce_types(bound, created ? TDL_F64 : TDL_NO_DTYPE) || choose_device(work) ||
-        (work->has_host_values && store_values(bound))) {
+    if (find_views(work) || choose_device(work) || (work->has_host_values && store_values(bound))) {
         return tdl_error_status();
     }
     bool uses_default = !work->device;

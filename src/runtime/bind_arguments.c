@@ -13,6 +13,7 @@ void binding_start(binding *bound, const module_entry *kernel) {
     const lang_signature *signature = kernel->signature;
     bound->kernel = kernel;
     bound->signature = signature;
+    bound->has_outside_choices = false;
     for (int index = 0; index < signature->parameter_count; index++) {
         bound->values[index] = NULL;
         bound->arrays[index] = NULL;
@@ -155,6 +156,7 @@ static tdl_status take_named(binding *bound, const tdl_argument *argument) {
             return take_parameter(bound, index, argument);
         }
     }
+    bound->has_outside_choices = true;
     int symbol = find_name(signature->symbol_names, signature->extent_count, argument->name);
     if (symbol >= 0) {
         return take_extent(bound, symbol, argument);
@@ -318,7 +320,10 @@ tdl_status binding_deduce_types(binding *bound, tdl_dtype fallback) {
             return error_set(TDL_ERROR_TYPE, "%s: no argument decides the type %s\n  %s",
                              signature->name, signature->type_names[type], signature->declaration);
         }
-        bound->types[type] = bound->types[type] ? bound->types[type] : fallback;
+        if (bound->types[type] == TDL_NO_DTYPE) {
+            bound->types[type] = fallback;
+            bound->has_outside_choices = true;
+        }
     }
     return TDL_OK;
 }

@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static int component_count(const binding *bound, const lang_parameter *parameter) {
     int count = 1;
@@ -54,8 +55,8 @@ static tdl_status convert_integer(const binding *bound, int index, const tdl_val
                         is_negative ? -number->as.natural : number->as.natural);
 }
 
-static tdl_status convert_given(const binding *bound, int index, const tdl_value *number,
-                                ir_scalar *scalars) {
+tdl_status binding_number(const binding *bound, int index, const tdl_value *number,
+                          ir_scalar *scalars) {
     tdl_dtype dtype = binding_dtype(bound, index);
     if (number->kind == TDL_VALUE_COMPLEX && !dtype_is_complex(dtype)) {
         return binding_fail(bound, index, TDL_ERROR_TYPE, "expects %s, but got a complex number",
@@ -101,7 +102,7 @@ static tdl_status read_elements(const view *array, int first, int count, char *t
     tdl_device *owner = array->buffer->device;
     /* Host memory is always up to date, and may be another device's, whose lock is not held. */
     if (owner->has_host_memory) {
-        __builtin_memcpy(to, (const char *)from.handle + from.offset, size);
+        memcpy(to, (const char *)from.handle + from.offset, size);
         return TDL_OK;
     }
     runtime_lock(owner);
@@ -127,7 +128,7 @@ static tdl_status convert_array(const binding *bound, int index, ir_scalar *scal
     }
     for (int element = 0; element < count && status == TDL_OK; element++) {
         tdl_value number = decode_element(array->dtype, bytes + element * size);
-        status = convert_given(bound, index, &number, scalars + element * parts);
+        status = binding_number(bound, index, &number, scalars + element * parts);
     }
     return status;
 }
@@ -166,5 +167,5 @@ tdl_status binding_scalars(const binding *bound, int index, ir_scalar *scalars) 
                             "expects an array of its %d components, but got a number",
                             component_count(bound, parameter));
     }
-    return convert_given(bound, index, value, scalars);
+    return binding_number(bound, index, value, scalars);
 }

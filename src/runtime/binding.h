@@ -34,6 +34,7 @@ typedef struct binding {
     int symbol_sources[LANG_MAX_SYMBOLS];
     int64_t groups[IR_GRID_AXES];
     int group_size[IR_GRID_AXES];
+    bool has_outside_choices; /* A type or extent was named, or a type fell back. */
 } binding;
 
 static inline bool parameter_is_array(const lang_parameter *parameter) {
@@ -97,6 +98,10 @@ int binding_scalar_count(const binding *bound, int index);
 
 /* Converts a value's argument, or else its default, to that many scalars. */
 tdl_status binding_scalars(const binding *bound, int index, ir_scalar *scalars);
+
+/* Converts one number that was given for the parameter, to two scalars if its type is complex. */
+tdl_status binding_number(const binding *bound, int index, const tdl_value *number,
+                          ir_scalar *scalars);
 
 /* kernel.c */
 

@@ -1,6 +1,6 @@
 /* Turns a bound kernel into a request for a program: a key, arguments, and a way to lower it. */
 #include "runtime/binding.h"
-#include "runtime/runtime.h"
+#include "runtime/shortcut.h"
 
 /* The words of a key, before the scalars of the static parameters. */
 enum {
@@ -249,5 +249,12 @@ tdl_status kernel_request(binding *bound, bool may_guess, workspace *space,
 tdl_status kernel_run(tdl_device *owner, binding *bound) {
     program_request request;
     tdl_status status = kernel_request(bound, false, &owner->workspace, &request);
-    return status ? status : program_run(owner, &request);
+    specialisation found;
+    program *compiled = NULL;
+    status = status ? status : program_obtain(owner, &request, &found, &compiled);
+    if (status) {
+        return status;
+    }
+    shortcut_record(owner, bound, compiled, &request, &found);
+    return program_issue(owner, compiled, &request, &found);
 }

@@ -134,7 +134,7 @@ tdl_status tdl_profile_reset(tdl_device *device_handle) {
     }
     recorded->event_count = 0;
     recorded->dropped_events = 0;
-    recorded->program_hits = 0;
+    device_handle->programs->hits = 0;
     recorded->start = clock_nanoseconds();
     memset(recorded->stage_nanoseconds, 0, sizeof recorded->stage_nanoseconds);
     memcpy(recorded->statistics_at_start, device_handle->statistics,

@@ -51,7 +51,6 @@ typedef struct profile {
     /* These are kept whether or not the profiler is on. */
     int64_t start;
     int64_t stage_nanoseconds[STAGE_COUNT];
-    int64_t program_hits;
     int64_t statistics_at_start[RUNTIME_STATISTIC_END];
 } profile;
 

@@ -78,7 +78,7 @@ static void write_summary(text *out, const tdl_device *owner, const table *shown
     text_format(out,
                 ")\ncache hits:   %" PRId64 " launches; %" PRId64 " tasks in memory, %" PRId64
                 " on disk; %" PRId64 " compiled\n",
-                owner->profile->program_hits, since_start(owner, TDL_MEMORY_CACHE_HITS),
+                owner->programs->hits, since_start(owner, TDL_MEMORY_CACHE_HITS),
                 since_start(owner, TDL_DISK_CACHE_HITS), since_start(owner, TDL_COMPILES));
     text_format(out, "allocations:  %" PRId64 " (%" PRId64 " from the pool); peak %.2f MiB\n",
                 since_start(owner, TDL_ALLOCATIONS), since_start(owner, TDL_POOL_HITS),

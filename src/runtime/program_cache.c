@@ -3,12 +3,11 @@
 
 #include "base/hash.h"
 #include "runtime/module.h"
-#include "runtime/profile.h"
 #include "runtime/runtime.h"
 
 enum {
     DEFAULT_PROGRAM_LIMIT = 1024,
-    /* Each loaded CPU task holds a few memory mappings, of which a process gets 65,530. */
+    /* Each loaded CPU task holds memory mappings, of which a process gets 65,530. */
     TASK_LIMIT = 4096,
     BYTE_LIMIT = 128 << 20
 };
@@ -89,22 +88,13 @@ static uint64_t hash_words(uint64_t hash, const uint64_t *words, int count) {
     return hash;
 }
 
-static bool words_equal(const uint64_t *first, const uint64_t *second, int count) {
-    for (int index = 0; index < count; index++) {
-        if (first[index] != second[index]) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool matches(const program *compiled, const program_request *request,
                     const specialisation *found) {
     return compiled->build == request->build &&
            compiled->caller_key_length == request->key_length &&
            compiled->key_length == request->key_length + found->key_length &&
-           words_equal(compiled->key, request->key, request->key_length) &&
-           words_equal(compiled->key + request->key_length, found->key, found->key_length);
+           program_keys_equal(compiled->key, request->key, request->key_length) &&
+           program_keys_equal(compiled->key + request->key_length, found->key, found->key_length);
 }
 
 static tdl_status find_or_create(tdl_device *owner, const program_request *request,
@@ -115,7 +105,7 @@ static tdl_status find_or_create(tdl_device *owner, const program_request *reque
     program **bucket = &cache->buckets[hash % PROGRAM_BUCKETS];
     for (program *compiled = *bucket; compiled; compiled = compiled->next) {
         if (compiled->hash == hash && matches(compiled, request, found)) {
-            owner->profile->program_hits++;
+            program_cache_touch(owner, compiled);
             *wanted = compiled;
             return TDL_OK;
         }
@@ -127,6 +117,7 @@ static tdl_status find_or_create(tdl_device *owner, const program_request *reque
     }
     program_cache_trim(owner, 1);
     compiled->hash = hash;
+    compiled->last_use = ++cache->clock;
     compiled->next = *bucket;
     *bucket = compiled;
     cache->count++;
@@ -136,22 +127,20 @@ static tdl_status find_or_create(tdl_device *owner, const program_request *reque
     return TDL_OK;
 }
 
-tdl_status program_run(tdl_device *owner, const program_request *request) {
+tdl_status program_obtain(tdl_device *owner, const program_request *request, specialisation *found,
+                          program **wanted) {
     /* The interpreter takes any layout, and always checks. */
-    specialisation found = {0};
-    tdl_status status = TDL_OK;
-    if (owner->target) {
-        status = specialise(request, owner->driver->description.kind, owner->is_checking,
-                            &owner->workspace, &found);
+    *found = (specialisation){0};
+    if (owner->target && specialise(request, owner->driver->description.kind, owner->is_checking,
+                                    &owner->workspace, found)) {
+        return TDL_ERROR_MEMORY;
     }
+    return find_or_create(owner, request, found, wanted);
+}
+
+tdl_status program_run(tdl_device *owner, const program_request *request) {
+    specialisation found;
     program *compiled = NULL;
-    if (status == TDL_OK) {
-        status = find_or_create(owner, request, &found, &compiled);
-    }
-    if (status) {
-        return status;
-    }
-    compiled->last_use = ++owner->programs->clock;
-    return owner->target ? program_run_plan(owner, compiled, request, &found)
-                         : program_interpret(owner, compiled, request);
+    tdl_status status = program_obtain(owner, request, &found, &compiled);
+    return status ? status : program_issue(owner, compiled, request, &found);
 }

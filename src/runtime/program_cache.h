@@ -4,6 +4,7 @@
 #define TREADLE_RUNTIME_PROGRAM_CACHE_H
 
 #include "runtime/plan_replay.h"
+#include "runtime/runtime.h"
 #include "runtime/specialise.h"
 #include "runtime/task_cache.h"
 #include "runtime/traffic.h"
@@ -30,6 +31,7 @@ typedef struct program {
     int caller_key_length;
     int key_length;
     uint64_t last_use;
+    struct shortcut *shortcut; /* A kernel's last launch of it, or NULL. */
 
     arena memory; /* Holds all the lists. */
     tdl_module **modules;
@@ -52,12 +54,15 @@ typedef struct program {
 } program;
 
 enum {
-    PROGRAM_BUCKETS = 2048
+    PROGRAM_BUCKETS = 2048,
+    PROGRAM_SHORTCUTS = 256
 };
 
 typedef struct program_cache {
     program *buckets[PROGRAM_BUCKETS];
+    struct shortcut *shortcuts[PROGRAM_SHORTCUTS]; /* By kernel id. */
     uint64_t clock;
+    int64_t hits;
     int count;
     int limit;
     int64_t task_count;
@@ -66,6 +71,25 @@ typedef struct program_cache {
 
 tdl_status program_cache_create(tdl_device *owner);
 void program_cache_free(tdl_device *owner);
+
+static inline bool program_keys_equal(const uint64_t *first, const uint64_t *second, int count) {
+    for (int index = 0; index < count; index++) {
+        if (first[index] != second[index]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Counts a hit, which makes the program the most recently used. */
+static inline void program_cache_touch(tdl_device *owner, program *compiled) {
+    owner->programs->hits++;
+    compiled->last_use = ++owner->programs->clock;
+}
+
+/* The first half of program_run: specialises the request, and finds or creates its program. */
+tdl_status program_obtain(tdl_device *owner, const program_request *request, specialisation *found,
+                          program **wanted);
 
 /* Drops the programs of freed modules, and the least recently used until `room` more fit. */
 void program_cache_trim(tdl_device *owner, int room);
@@ -79,5 +103,13 @@ void program_destroy(tdl_device *owner, program *compiled);
 tdl_status program_run_plan(tdl_device *owner, program *compiled, const program_request *request,
                             const specialisation *found);
 tdl_status program_interpret(tdl_device *owner, program *compiled, const program_request *request);
+
+/* The second half of program_run. */
+static inline tdl_status program_issue(tdl_device *owner, program *compiled,
+                                       const program_request *request,
+                                       const specialisation *found) {
+    return owner->target ? program_run_plan(owner, compiled, request, found)
+                         : program_interpret(owner, compiled, request);
+}
 
 #endif

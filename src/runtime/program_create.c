@@ -6,7 +6,7 @@
 #include "runtime/module.h"
 #include "runtime/profile.h"
 #include "runtime/program_cache.h"
-#include "runtime/runtime.h"
+#include "runtime/shortcut.h"
 
 #include <string.h>
 
@@ -185,6 +185,7 @@ tdl_status program_create(tdl_device *owner, const program_request *request,
 }
 
 void program_destroy(tdl_device *owner, program *compiled) {
+    shortcut_forget(owner, compiled);
     for (int index = 0; index < compiled->task_count; index++) {
         task_cache_release(owner, compiled->tasks[index].use.task);
     }

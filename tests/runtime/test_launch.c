@@ -227,6 +227,7 @@ static void test_a_failed_check_is_reported_once(void **state) {
     tdl_kernel *pick = parse_kernel("pick", "kernel pick(f64 y[n], const f64 x[m]) {\n"
                                             "    foreach (i : n) y[i] = x[i64(y[i])];\n"
                                             "}");
+    assert_ok(tdl_launch(pick, DOUBLES(0, 1), DOUBLES(5, 6, 7)));
     assert_ok(tdl_device_set(the_device, TDL_CHECK, 1));
     assert_fails(launch_and_wait(tdl_launch(pick, DOUBLES(0, 77), DOUBLES(5, 6, 7))),
                  TDL_ERROR_INDEX, "test.tdl:2", "77", "3");
@@ -273,6 +274,42 @@ static void test_scratch_goes_back_to_the_pool(void **state) {
     assert_doubles(y, 3, 2, 1);
 }
 
+/* Each launch differs from the one before in one thing, which no memory of that one may hide. */
+static void test_repeated_launches_notice_each_change(void **state) {
+    (void)state;
+    tdl_kernel *step = parse_kernel(
+        "step", "kernel step(f64 y[n], const f64 x[n + k], i8 k, static i32 s, i8 a, f64 b = 1) {\n"
+                "    require(a != 0, \"zero\");\n"
+                "    foreach (i : n) { y[i] = s * x[i] + a; y[i] += b * x[i]; } }");
+    tdl_array *x = DOUBLES(1, 2);
+    tdl_array *y = DOUBLES(0, 0);
+    tdl_array *z = DOUBLES(0, 0);
+    for (int round = 0; round < 2; round++) {
+        assert_ok(tdl_launch(step, y, x, 0, 1, 1));
+        assert_doubles(y, 3, 5);
+    }
+    assert_ok(tdl_launch(step, y, x, 0, 1, 2));
+    assert_doubles(y, 4, 6);
+    assert_fails(tdl_launch(step, y, x, 0, 1, 0), TDL_ERROR_VALUE, "zero");
+    assert_fails(tdl_launch(step, y, x, 0, 1, 0), TDL_ERROR_VALUE, "zero");
+    assert_fails(tdl_launch(step, y, x, 0, 1, 200), TDL_ERROR_VALUE, "range");
+    assert_fails(tdl_launch(step, y, x, 1, 1, 2), TDL_ERROR_VALUE, "(3)");
+    assert_fails(tdl_launch(step, tdl_read_only(y), x, 0, 1, 2), TDL_ERROR_VALUE, "read-only");
+    assert_ok(tdl_launch(step, z, y, 0, 1, 2));
+    assert_doubles(z, 10, 14);
+    assert_ok(tdl_launch(step, y, y, 0, 1, 2));
+    assert_doubles(y, 12, 16);
+    assert_ok(tdl_launch(step, y, x, 0, 1, 2, 10));
+    assert_doubles(y, 13, 24);
+    assert_ok(tdl_launch(step, y, x, 0, 1, 2));
+    assert_doubles(y, 4, 6);
+    assert_ok(tdl_launch(step, y, x, 0, 2, 2));
+    assert_doubles(y, 5, 8);
+    tdl_array *longer = DOUBLES(0, 0, 0);
+    assert_ok(tdl_launch(step, longer, DOUBLES(1, 2, 3), 0, 2, 2));
+    assert_doubles(longer, 5, 8, 11);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(test_defaults_and_numbers),
@@ -289,6 +326,7 @@ int main(void) {
         FIXTURE_TEST(test_refusals_change_nothing),
         FIXTURE_TEST(test_a_failed_check_is_reported_once),
         FIXTURE_TEST(test_prints_outlive_their_module),
+        FIXTURE_TEST(test_repeated_launches_notice_each_change),
         FIXTURE_TEST(test_scratch_goes_back_to_the_pool),
     };
     return fixture_has_device() ? cmocka_run_group_tests(tests, NULL, NULL) : 77;
