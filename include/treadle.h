@@ -27,6 +27,7 @@
 #ifndef TREADLE_H
 #define TREADLE_H
 
+#include <treadle/algorithms.h>
 #include <treadle/array.h>
 #include <treadle/device.h>
 #include <treadle/dlpack.h>
