@@ -3,6 +3,11 @@
 
 #include <stdlib.h>
 
+enum {
+    LARGE_BYTES = 1 << 26,
+    SLIVER_RATIO = 16
+};
+
 tdl_array *array_create(graph_node *node, const view *part) {
     int rank = part->rank;
     tdl_array *array = malloc(sizeof(tdl_array) + 2 * (size_t)rank * sizeof(int64_t));
@@ -51,6 +56,12 @@ tdl_status array_store(tdl_array *array) {
     tdl_status status = graph_evaluate(&array->node, 1);
     array->view.buffer = array->node->buffer;
     return status;
+}
+
+bool array_is_sliver(const tdl_array *array) {
+    const graph_node *node = array->node;
+    return graph_is_lazy(node) && node->kind != GRAPH_REDUCE && node->bytes >= LARGE_BYTES &&
+           view_size(&array->view) <= node->size / SLIVER_RATIO;
 }
 
 bool array_is_writable(const tdl_array *array) {

@@ -36,6 +36,10 @@ tdl_status array_store(tdl_array *array);
 /* The same for arrays of one device. Those over the same range share a pass. */
 tdl_status array_store_all(tdl_array *const *arrays, size_t count);
 
+/* Whether it is so small a part of so large an unevaluated array that reading it should compute
+ * only that part. */
+bool array_is_sliver(const tdl_array *array);
+
 /* Evaluates whatever unevaluated expression reads memory that `target` covers. */
 tdl_status array_prepare_write(const view *target);
 

@@ -328,11 +328,8 @@ static tdl_status run_settled(evaluation *state) {
 }
 
 static tdl_status begin(evaluation *state, graph *owner, uint64_t write) {
-    if (!owner->tape) {
-        owner->tape = malloc(sizeof(tape));
-    }
-    *state = (evaluation){.owner = owner, .record = owner->tape, .write = write};
-    return owner->tape ? TDL_OK : error_out_of_memory();
+    *state = (evaluation){.owner = owner, .record = tape_of(owner), .write = write};
+    return state->record ? TDL_OK : TDL_ERROR_MEMORY;
 }
 
 /* The jobs' values are distinct, and retained by the caller. */

@@ -191,17 +191,38 @@ void lower_find_indices(const lowering *state, int copy, uint64_t skipped_axes, 
     }
 }
 
+static void lower_steps(const lowering *state, lowered_copy *copy) {
+    const tape *record = state->record;
+    copy->values = ARENA_ARRAY(state->builder.ir->memory, element, record->step_count);
+    for (int index = 0; index < record->step_count; index++) {
+        copy->values[index] = lower_step(state, copy, &record->steps[index]);
+    }
+}
+
+lowering *lower_begin(const tape *record, ir_builder *ir, program_builder *program) {
+    lowering *state = ARENA_NEW(ir->memory, lowering);
+    *state = (lowering){.record = record, .builder = {ir, program, record->owner}, .copy_count = 1};
+    declare_parameters(state);
+    return state;
+}
+
+element lower_value_at(const lowering *state, ir_op *const *indices) {
+    lowered_copy copy = {0};
+    for (int axis = 0; axis < state->record->loop_count; axis++) {
+        copy.indices[axis] = indices[axis];
+    }
+    lower_steps(state, &copy);
+    return copy.values[state->record->result];
+}
+
 static void lower_body(lowering *state) {
     const tape *record = state->record;
     arena *memory = state->builder.ir->memory;
     state->copies = ARENA_ARRAY(memory, lowered_copy, state->copy_count);
     for (int number = 0; number < state->copy_count; number++) {
         lowered_copy *copy = &state->copies[number];
-        copy->values = ARENA_ARRAY(memory, element, record->step_count);
         lower_find_indices(state, number, 0, copy->indices);
-        for (int index = 0; index < record->step_count; index++) {
-            copy->values[index] = lower_step(state, copy, &record->steps[index]);
-        }
+        lower_steps(state, copy);
     }
     for (int index = 0; index < record->step_count; index++) {
         const tape_step *step = &record->steps[index];
@@ -228,28 +249,27 @@ static const char *task_name(const tape *record) {
 ir_function *tape_lower(program_builder *program, void *context) {
     const tape *record = context;
     ir_builder *ir = ir_builder_create(program->memory, task_name(record));
-    lowering state = {.record = record, .builder = {ir, program, record->owner}, .copy_count = 1};
-    declare_parameters(&state);
+    lowering *state = lower_begin(record, ir, program);
 
     ir_foreach loop = {.any_order = record->any_order};
     operand_list operands = {0};
     for (int axis = 0; axis < record->loop_count; axis++) {
         if (axis == record->unrolled_axis) {
-            state.copy_count = record->extent_terms[axis];
+            state->copy_count = record->extent_terms[axis];
             continue;
         }
         loop.reduced_axes |= (record->reduced_axes >> axis & 1) << loop.axis_count++;
         LIST_PUSH(ir->memory, &operands, ir_integer(ir, IR_I64, 0));
-        LIST_PUSH(ir->memory, &operands, term_value(&state, record->extent_terms[axis]));
+        LIST_PUSH(ir->memory, &operands, term_value(state, record->extent_terms[axis]));
     }
     if (loop.reduced_axes) {
-        lower_add_neutrals(&state, &operands);
+        lower_add_neutrals(state, &operands);
         loop.tuple_size = operands.count - 2 * loop.axis_count;
     }
     ir_op *foreach =
         ir_begin_foreach(ir, arena_copy(ir->memory, &loop, sizeof loop), operands.items);
-    lower_body(&state);
-    lower_reductions(&state, foreach);
+    lower_body(state);
+    lower_reductions(state, foreach);
     ir_end(ir);
     return ir_builder_finish(ir);
 }

@@ -1,4 +1,4 @@
-/* What lower.c and lower_reduction.c share while they turn a tape into IR. */
+/* The parts of turning a tape into IR. */
 #ifndef TREADLE_ARRAY_LOWER_H
 #define TREADLE_ARRAY_LOWER_H
 
@@ -21,6 +21,12 @@ typedef struct lowering {
     lowered_copy *copies;
     int copy_count;
 } lowering;
+
+/* Declares the tape's parameters. */
+lowering *lower_begin(const tape *record, ir_builder *ir, program_builder *program);
+
+/* Computes the result of a tape that tape_record_view made, where the builder stands. */
+element lower_value_at(const lowering *state, ir_op *const *indices);
 
 /* The loop's indices, from the arguments of the current region, which has none for the skipped
  * axes. Those, and the computed ones, get NULL. */

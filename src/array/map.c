@@ -119,8 +119,13 @@ static tdl_array *map(tdl_function *function, tdl_device *device_handle, mapping
         status = is_array ? match_array(call, index) : match_number(call, index);
     }
     tdl_dtype dtype = TDL_NO_DTYPE;
-    if (status || lang_call_type(function->entry.function, call->types, call->count, &dtype) ||
-        check_extents(call)) {
+    status = status ? status
+                    : lang_call_type(function->entry.function, call->types, call->count, &dtype);
+    if (status == TDL_ERROR_SOURCE) {
+        /* The module compiles, so it is the arguments that do not suit it. */
+        error_set(TDL_ERROR_TYPE, "%s", tdl_error());
+    }
+    if (status || check_extents(call)) {
         return NULL;
     }
     graph_node *node = operand_begin(device_handle, GRAPH_MAP, dtype, draft_shape(&call->shape),

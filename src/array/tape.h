@@ -2,8 +2,8 @@
  *
  * Evaluation divides its results into *pieces*, in each of which every access is a plain strided
  * one. trace.c records pieces with equal boxes on a tape. layout.c then orders and merges the axes,
- * and sets sizes, addresses and numbers apart as arguments. What is left, the tape's form, is the
- * key of the program cache, and all that lower.c reads when it builds the IR. */
+ * and tape_arguments.c sets sizes, addresses and numbers apart. What is left, the tape's form, is
+ * the key of the program cache, and all that lower.c reads when it builds the IR. */
 #ifndef TREADLE_ARRAY_TAPE_H
 #define TREADLE_ARRAY_TAPE_H
 
@@ -17,6 +17,8 @@ enum {
     TAPE_ACCESSES = 128,
     TAPE_PARAMETERS = 1024,
     TAPE_WORDS = 1 << 15,
+    /* Code is specialised to a small stride or extent only in loops at least this long. */
+    TAPE_LONG_LOOP = 1024,
     TAPE_NONE = -1
 };
 
@@ -128,6 +130,7 @@ typedef struct tape {
     int unrolled_axis; /* Or TAPE_NONE. */
     bool any_order;
     tape_term extent_terms[TAPE_LOOP_AXES];
+    int result; /* Of tape_record_view; else 0. */
     int step_count;
     int access_count;
     int parameter_count;
@@ -171,17 +174,34 @@ typedef struct tape {
     int64_t spans[TAPE_ACCESSES];
 } tape;
 
+static inline int64_t tape_loop_size(const tape *record) {
+    return view_size(&(view){.rank = record->loop_count, .extents = record->extents});
+}
+
+/* The device's tape, or NULL. Evaluating anything overwrites it. */
+tape *tape_of(graph *owner);
+
 /* Starts a tape over the box of a piece. */
 void tape_begin(tape *record, graph *owner, const piece *first, uint64_t write, bool may_cut);
 
 /* Records a piece that has that box. After a failure, the tape must begin again. */
 tape_outcome tape_record(tape *record, const piece *part);
 
+/* Begins a tape that stores nothing. Its axes are those of a view of `node`, and step `result` is
+ * the element at their indices. */
+tape_outcome tape_record_view(tape *record, graph_node *node, const view *part);
+
 /* A lazy operand whose evaluation would about halve a tape that was too large, or NULL. */
 graph_node *tape_halving_node(const tape *record);
 
 /* Lays a recorded tape out. Returns false if it has too many arguments for the device. */
 bool tape_lay_out(tape *record);
+
+/* Its last part, which leaves the axes as they are. Vectors will run along `inner`. */
+bool tape_bind(tape *record, int inner);
+
+/* The program of a tape that is laid out. The request points into the tape. */
+tdl_status tape_request(tape *record, program_request *request);
 
 /* Runs a tape that is laid out. Its targets must have their buffers by now. */
 tdl_status tape_run(tape *record);

@@ -443,8 +443,9 @@ static int axis_to_cut(const tape *record, tape_position along) {
         }
         found = along.strides[axis] != 0 ? axis : found;
     }
-    bool is_free = found < record->loop_count && !record->current->axes[found].is_reduced;
-    return record->may_cut && is_free ? found : TAPE_NONE;
+    bool is_free =
+        record->may_cut && found < record->loop_count && !(record->reduced_axes >> found & 1);
+    return is_free ? found : TAPE_NONE;
 }
 
 static int trace_join(tape *record, graph_node *node, tape_position at) {
@@ -496,10 +497,23 @@ static int trace_lazy(tape *record, graph_node *node, tape_position at) {
     }
 }
 
+tape *tape_of(graph *owner) {
+    if (!owner->tape) {
+        owner->tape = malloc(sizeof(tape));
+    }
+    if (!owner->tape) {
+        error_out_of_memory();
+    }
+    return owner->tape;
+}
+
 void tape_begin(tape *record, graph *owner, const piece *first, uint64_t write, bool may_cut) {
     record->loop_count = first->rank;
     record->axis_count = first->rank;
     record->reduced_axes = 0;
+    record->unrolled_axis = TAPE_NONE;
+    record->any_order = false;
+    record->result = 0;
     record->step_count = 0;
     record->access_count = 0;
     record->function_count = 0;
@@ -557,6 +571,23 @@ tape_outcome tape_record(tape *record, const piece *part) {
         int step = add_access(record, STEP_STORE, part->target, part->target_dtype, target);
         with_inputs(record, step, value, TAPE_NONE, TAPE_NONE);
     }
+    return record->outcome;
+}
+
+tape_outcome tape_record_view(tape *record, graph_node *node, const view *part) {
+    const piece whole = {.source = node};
+    tape_begin(record, node->owner, &whole, 0, false);
+    record->current = &whole;
+    record->loop_count = part->rank;
+    record->axis_count = part->rank;
+    int64_t *strides = take_words(record, part->rank);
+    for (int axis = 0; axis < part->rank; axis++) {
+        record->extents[axis] = part->extents[axis];
+        strides[axis] = part->extents[axis] > 1 ? part->strides[axis] : 0;
+    }
+    tape_position at = {0, strides, part->rank};
+    record->result = trace_node(record, node, part->dtype, part->offset, at);
+    record->current = NULL;
     return record->outcome;
 }
 

@@ -2,6 +2,7 @@
 #include "array/storage.h"
 
 #include <inttypes.h>
+#include <treadle/array.h>
 
 static tdl_status check_transfer(const tdl_array *array, const void *host, size_t bytes) {
     if (!array) {
@@ -103,7 +104,9 @@ tdl_status tdl_read(tdl_array *array, void *to, size_t bytes) {
     tdl_status status = check_transfer(array, to, bytes);
     if (status == TDL_OK) {
         runtime_lock(array->device);
-        status = read_locked(array, to, bytes);
+        tdl_array *part = array_is_sliver(array) ? tdl_copy(array) : array;
+        status = part ? read_locked(part, to, bytes) : tdl_error_status();
+        tdl_free(part == array ? NULL : part);
         runtime_unlock(array->device);
     }
     return status;
