@@ -51,9 +51,12 @@ static uint64_t scramble(uint64_t bits) {
     return bits ^ bits >> 31;
 }
 
+bool fixture_is_quick(void) {
+    return fixture_is("cpu") || fixture_is("reference") || getenv("TREADLE_TEST_ALL");
+}
+
 bool fixture_chooses(unsigned sparseness) {
-    return fixture_is("cpu") || fixture_is("reference") || getenv("TREADLE_TEST_ALL") ||
-           scramble(++case_number) % sparseness == 0;
+    return fixture_is_quick() || scramble(++case_number) % sparseness == 0;
 }
 
 void random_seed(uint64_t seed) {

@@ -25,6 +25,9 @@ int fixture_end(void **state);
 
 bool fixture_is(const char *device_name);
 
+/* Whether the device compiles quickly, or TREADLE_TEST_ALL asks for every case anyway. */
+bool fixture_is_quick(void);
+
 /* On devices that compile slowly, true for one case in `sparseness`; elsewhere always. */
 bool fixture_chooses(unsigned sparseness);
 

@@ -21,12 +21,6 @@ static tdl_module *modules[MAX_MODULES];
 static int module_count;
 static char folder[PATH_MAX];
 
-/* Requests for impossible sizes must fail as they do without the sanitizer. */
-__attribute__((visibility("default"))) const char *__asan_default_options(void);
-const char *__asan_default_options(void) {
-    return "allocator_may_return_null=1";
-}
-
 const char *test_path(const char *name) {
     static char path[2 * PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/%s", folder, name);
