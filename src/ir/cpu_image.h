@@ -31,7 +31,8 @@ typedef enum cpu_call_word {
     CPU_CALL_WORDS = CPU_CALL_COPIES + CPU_MAX_COPIED_ARRAYS
 } cpu_call_word;
 
-/* `arguments` has a word for each parameter: an ir_scalar, or the address of element 0. */
+/* `arguments` has a word for each parameter: an ir_scalar, or the address of element 0. Then comes
+ * another for each, which for an array is its `lowest_byte`. */
 typedef void cpu_entry(const uint64_t *arguments, const uint64_t *call);
 
 /* An array that the task only updates, by one kind of atomic whose result it ignores. Workers may

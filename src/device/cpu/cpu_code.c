@@ -109,7 +109,7 @@ tdl_status cpu_code_load(device *self, const void *bytes, size_t size, const cha
         return damaged();
     }
     size_t parameters = (size_t)image.parameter_count;
-    device_code *loaded = calloc(1, sizeof *loaded + parameters * (sizeof(uint64_t) + 1));
+    device_code *loaded = calloc(1, sizeof *loaded + parameters * (2 * sizeof(uint64_t) + 1));
     if (!loaded) {
         return error_out_of_memory();
     }
@@ -117,7 +117,7 @@ tdl_status cpu_code_load(device *self, const void *bytes, size_t size, const cha
     const char *kinds = imports + image.import_count * sizeof(cpu_import);
     loaded->image = image;
     loaded->step_nanoseconds = image.step_nanoseconds;
-    loaded->is_array = (bool *)(loaded->arguments + parameters);
+    loaded->is_array = (bool *)(loaded->arguments + 2 * parameters);
     memcpy(loaded->is_array, kinds, parameters);
     tdl_status status = map_code(loaded, imports, kinds + parameters);
     if (status) {

@@ -184,6 +184,7 @@ static void gather_arguments(device_code *code, const device_launch *launch) {
         code->arguments[i] =
             code->is_array[i] ? (uintptr_t)argument->array.handle + (uint64_t)argument->array.offset
                               : argument->scalar.u;
+        code->arguments[code->image.parameter_count + i] = (uint64_t)argument->lowest_byte;
     }
 }
 

@@ -14,7 +14,7 @@ typedef struct measurement {
 } measurement;
 
 int cpu_op_weight(const ir_op *op) {
-    if (ir_opcode_is(op->opcode, IR_LIBRARY)) {
+    if (ir_opcode_is(op->opcode, IR_LIBRARY) && op->opcode != IR_LDEXP) {
         return 24;
     }
     switch (op->opcode) {
@@ -62,6 +62,7 @@ static void measure_op(measurement *m, const ir_op *op, double trips) {
     } else if (ir_is_access(op)) {
         const ir_op *array = op->operands[0];
         int use = ir_is_write(op) ? STORED : LOADED;
+        m->cost.accesses++;
         m->votes[ir_type_size(array->type)] += 2;
         if (ir_is_array_in(array, IR_SPACE_PARAMETER) && !(m->touched[array->id] & use)) {
             m->touched[array->id] |= use;

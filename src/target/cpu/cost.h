@@ -9,6 +9,7 @@ typedef struct task_cost {
     double instructions;
     double bytes; /* Of the caller's arrays, counting each array's loads and its stores once. */
     double atomics;
+    int accesses;      /* In the code. */
     int size;          /* Operations in the code, a maths function counting as its expansion. */
     int loop_size;     /* Likewise of the largest innermost loop; 0 without one. */
     int element_bytes; /* The size of most of the data. */

@@ -22,14 +22,18 @@ typedef struct lane_mask {
     ll_value lanes; /* LL_NONE when all are active. */
     bool may_be_empty;
     bool is_often_full; /* It comes from a test of bounds. */
+    bool is_tail;       /* It only cuts off the end of a row. */
 } lane_mask;
 
 typedef struct emitted_array {
     ll_value address;
+    ll_value lowest_index; /* Of its elements. */
     const char *load_notes;
     const char *store_notes;
     bool is_streamable; /* The task writes it, and never reads it. */
     bool is_copied;
+    const ir_op *last_prefetch; /* The load, and its index less any constant. */
+    const ir_op *last_stream;
     ll_value is_exclusive; /* An i1: no other worker touches it, so atomics can be plain. */
 } emitted_array;
 
@@ -137,13 +141,22 @@ typedef struct memory_span {
 ll_value emit_span_load(emitter *e, memory_span span, int count);
 void emit_span_store(emitter *e, memory_span span, ll_value elements);
 
+/* The same vector, whole in registers. LLVM would merge the shuffles on both sides into worse ones.
+ */
+ll_value emit_in_registers(emitter *e, ll_value vector);
+
 /* From `rows` vectors laid end to end, to their elements taken in turn: a transposition. */
 ll_value emit_interleave(emitter *e, ll_value vector, int rows);
 
 /* emit_gather.c */
 
 ll_value emit_indices(emitter *e, const ir_op *access); /* i32s if they suffice, else i64s. */
-ll_value *emit_lane_addresses(emitter *e, const ir_op *access);
+
+/* Indices reach the scalar registers through memory, because several loads fit in the time of one
+ * extraction. The spill has the vector's type and the name of its address. */
+ll_value emit_spill_indices(emitter *e, ll_value indices);
+ll_value emit_lane_address(emitter *e, const ir_op *array, ll_value spilled, int lane);
+
 void emit_gather(emitter *e, const access_group *group, ll_value *loaded);
 void emit_scatter(emitter *e, const ir_op *store, ll_value elements);
 

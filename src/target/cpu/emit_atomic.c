@@ -164,10 +164,11 @@ static void update_all_lanes_plainly(emitter *e, const ir_op *atomic) {
         return;
     }
     ll_value values = emit_varies(e, value) ? emit_vector(e, value) : LL_NONE;
-    const ll_value *addresses = emit_lane_addresses(e, atomic);
+    ll_value spilled = emit_spill_indices(e, emit_indices(e, atomic));
     for (int lane = 0; lane < e->lanes; lane++) {
         ll_value own = values.name ? ll_extract(w, values, lane) : emit_first(e, value);
-        update_plainly(e, atomic, (atomic_operands){addresses[lane], own, LL_NONE});
+        ll_value address = emit_lane_address(e, atomic->operands[0], spilled, lane);
+        update_plainly(e, atomic, (atomic_operands){address, own, LL_NONE});
     }
 }
 

@@ -31,7 +31,21 @@ static const char *sleef_name(emitter *e, ir_opcode opcode, ll_type type) {
                         type.bits == 32 ? 'f' : 'd', type.lanes, accuracy_of(opcode), suffix);
 }
 
-static ll_value call_sleef(emitter *e, ir_opcode opcode, const ll_value *operands) {
+/* AVX-512 multiplies by a power of two, with one rounding, in one instruction. */
+static ll_value scale(emitter *e, const ll_value *arguments) {
+    ll_writer *w = e->w;
+    ll_type type = arguments[0].type;
+    int bits = type.lanes * type.bits;
+    const char *name = arena_format(e->memory, "llvm.x86.avx512.mask.scalef.p%c.%d",
+                                    type.bits == 32 ? 's' : 'd', bits);
+    ll_type mask = {LL_INTEGER, type.lanes < 8 ? 8 : type.lanes, 0};
+    ll_value current_rounding = ll_integer(w, LL_I32, 4);
+    ll_value all[] = {arguments[0], ll_cast(w, "sitofp", arguments[1], type), ll_zero(type),
+                      ll_integer(w, mask, -1), current_rounding};
+    return ll_call(w, type, name, all, bits == 512 ? 5 : 4);
+}
+
+static ll_value call_by_registers(emitter *e, ir_opcode opcode, const ll_value *operands) {
     ll_writer *w = e->w;
     int count = ir_opcodes[opcode].operand_count;
     ll_type type = operands[0].type;
@@ -41,8 +55,10 @@ static ll_value call_sleef(emitter *e, ir_opcode opcode, const ll_value *operand
     ll_value whole[2];
     for (int i = 0; i < count; i++) {
         /* An inactive lane's stray value could send all of them down a slow path. */
-        whole[i] = type.lanes ? emit_masked(e, operands[i], ll_real(w, ll_with_lanes(type, 0), 1))
-                              : ll_splat(w, operands[i], lanes);
+        whole[i] = type.lanes ? operands[i] : ll_splat(w, operands[i], lanes);
+        if (type.lanes && opcode != IR_LDEXP) {
+            whole[i] = emit_masked(e, whole[i], ll_real(w, ll_with_lanes(type, 0), 1));
+        }
     }
     int calls = type.lanes > lanes ? type.lanes / lanes : 1;
     ll_value *results = ARENA_ARRAY(e->memory, ll_value, calls);
@@ -52,7 +68,9 @@ static ll_value call_sleef(emitter *e, ir_opcode opcode, const ll_value *operand
             arguments[i] = ll_slice(w, whole[i], call * lanes, lanes);
         }
         ll_type part = ll_with_lanes(type, lanes);
-        results[call] = ll_call(w, part, sleef_name(e, opcode, part), arguments, count);
+        results[call] = opcode == IR_LDEXP
+                            ? scale(e, arguments)
+                            : ll_call(w, part, sleef_name(e, opcode, part), arguments, count);
     }
     ll_value result = ll_concatenate(w, results, calls);
     return type.lanes ? ll_slice(w, result, 0, type.lanes) : ll_extract(w, result, 0);
@@ -83,5 +101,5 @@ static ll_value call_c_library(emitter *e, ir_opcode opcode, const ll_value *ope
 
 ll_value emit_library_call(emitter *e, ir_opcode opcode, const ll_value *operands) {
     return opcode == IR_FMA || opcode == IR_FMOD ? call_c_library(e, opcode, operands)
-                                                 : call_sleef(e, opcode, operands);
+                                                 : call_by_registers(e, opcode, operands);
 }

@@ -10,7 +10,7 @@
 enum {
     WEIGHT_WORTH_SKIPPING = 16,
     LARGEST_UNMASKED_COPY = 300, /* In operations; and of all such copies together. */
-    UNMASKED_COPY_BUDGET = 600
+    UNMASKED_COPY_BUDGET = 400
 };
 
 /* Totals over an operation and all that follows it in its region. */
@@ -229,13 +229,13 @@ static void emit_divergent_if(control *c, const ir_op *branch) {
     emitter *e = c->e;
     ll_writer *w = e->w;
     ll_value condition = emit_vector(e, branch->operands[0]);
-    lane_mask sides[2] = {{condition, true, is_often_whole(e, branch)}};
-    sides[IR_ELSE] = (lane_mask){ll_not(w, condition), true, sides[IR_THEN].is_often_full};
+    bool is_tail = !e->mask.lanes.name && includes_first_lane(e, branch->operands[0]);
+    lane_mask sides[2] = {{condition, !is_tail, is_often_whole(e, branch), is_tail}};
+    sides[IR_ELSE] = (lane_mask){ll_not(w, condition), true, sides[IR_THEN].is_often_full, false};
     for (int side = IR_THEN; side <= IR_ELSE && e->mask.lanes.name; side++) {
         sides[side].lanes = ll_binary(w, "and", e->mask.lanes, sides[side].lanes);
     }
-    sides[IR_THEN].may_be_empty =
-        e->mask.lanes.name || !includes_first_lane(e, branch->operands[0]);
+
     int between = ll_label(w);
     e->mask = sides[IR_THEN];
     emit_sequence(c, branch->regions[IR_THEN].first, between);
@@ -293,7 +293,7 @@ static void emit_regions(control *c, const ir_op *op, int outer_drain) {
     ll_place(e->w, target->end);
     read_slots(c, target->results, op->results, op->result_count);
     e->mask = target->arrivals.address.name
-                  ? (lane_mask){get_slot(c, target->arrivals, true), true, is_often_full}
+                  ? (lane_mask){get_slot(c, target->arrivals, true), true, is_often_full, false}
                   : entry;
 }
 
@@ -301,7 +301,7 @@ static void emit_regions(control *c, const ir_op *op, int outer_drain) {
 static void offer_unmasked_copy(control *c, const ir_op *op, int drain) {
     emitter *e = c->e;
     const suffix *rest = &c->suffixes[op->id];
-    lane_mask partial = {e->mask.lanes, e->mask.may_be_empty, false};
+    lane_mask partial = {.lanes = e->mask.lanes, .may_be_empty = e->mask.may_be_empty};
     if (rest->lane_users > 0 && rest->size <= LARGEST_UNMASKED_COPY &&
         rest->size <= c->copy_budget) {
         c->copy_budget -= rest->size;
@@ -362,9 +362,7 @@ static void emit_sequence(control *c, const ir_op *op, int drain) {
 void emit_control(emitter *e, const ir_op *groups) {
     int count = e->function->op_count;
     control c = {e, ARENA_ARRAY(e->memory, suffix, count), ARENA_ARRAY(e->memory, bool, count),
-                 ARENA_ARRAY(e->memory, exit_target *, count),
-                 .copy_budget = e->program->schedule.has_full_body ? UNMASKED_COPY_BUDGET / 3
-                                                                   : UNMASKED_COPY_BUDGET};
+                 ARENA_ARRAY(e->memory, exit_target *, count), .copy_budget = UNMASKED_COPY_BUDGET};
     survey(&c, &groups->regions[0], &(suffix){0});
     const exit_target *target = begin_target(&c, groups);
     emit_sequence(&c, groups->regions[0].first, target->end);

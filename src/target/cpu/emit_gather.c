@@ -9,24 +9,18 @@ ll_value emit_indices(emitter *e, const ir_op *access) {
     return is_narrow ? emit_low_halves(e, index) : emit_vector(e, index);
 }
 
-/* Indices pass through memory, since several loads fit in the time of one extraction. */
-static ll_value *addresses_of(emitter *e, const ir_op *array, ll_value indices) {
-    ll_writer *w = e->w;
-    ll_value *addresses = ARENA_ARRAY(e->memory, ll_value, e->lanes);
-    ll_type scalar = ll_with_lanes(indices.type, 0);
-    ll_value spill = ll_slot_create(w, indices.type).address;
-    ll_statement(w, "store volatile $a, $a, align 64", indices, spill);
-    for (int lane = 0; lane < e->lanes; lane++) {
-        ll_value index = ll_instruction(w, scalar, "load volatile $t, $a", scalar,
-                                        ll_offset_by(w, spill, scalar, lane));
-        addresses[lane] =
-            ll_offset(w, e->arrays[array->id].address, emit_element_type(array, 0), index);
-    }
-    return addresses;
+ll_value emit_spill_indices(emitter *e, ll_value indices) {
+    ll_value spill = ll_slot_create(e->w, indices.type).address;
+    ll_statement(e->w, "store volatile $a, $a, align 64", indices, spill);
+    return (ll_value){indices.type, spill.name};
 }
 
-ll_value *emit_lane_addresses(emitter *e, const ir_op *access) {
-    return addresses_of(e, access->operands[0], emit_indices(e, access));
+ll_value emit_lane_address(emitter *e, const ir_op *array, ll_value spilled, int lane) {
+    ll_writer *w = e->w;
+    ll_type scalar = ll_with_lanes(spilled.type, 0);
+    ll_value place = ll_offset_by(w, (ll_value){LL_PTR, spilled.name}, scalar, lane);
+    ll_value index = ll_instruction(w, scalar, "load volatile $t, $a", scalar, place);
+    return ll_offset(w, e->arrays[array->id].address, emit_element_type(array, 0), index);
 }
 
 static bool prefers_instructions(const emitter *e, ll_type element) {
@@ -48,8 +42,7 @@ static ll_value gather_by_instruction(emitter *e, const ir_op *array, ll_value i
 }
 
 /* Loads `span` elements from each address, and lays them end to end, `padded` to a lane. */
-static ll_value load_each(emitter *e, const access_group *group, const ll_value *addresses,
-                          int padded) {
+static ll_value load_each(emitter *e, const access_group *group, ll_value spilled, int padded) {
     ll_writer *w = e->w;
     const ir_op *array = group->members[0]->operands[0];
     const char *notes = e->arrays[array->id].load_notes;
@@ -59,14 +52,16 @@ static ll_value load_each(emitter *e, const access_group *group, const ll_value 
         ll_type piece = padded == 1 ? ll_with_lanes(type, 0) : (ll_type){LL_INTEGER, bits, 0};
         ll_value all = {ll_with_lanes(piece, e->lanes), "poison"};
         for (int lane = 0; lane < e->lanes; lane++) {
-            ll_value address = ll_offset_by(w, addresses[lane], type, group->lowest);
+            ll_value address =
+                ll_offset_by(w, emit_lane_address(e, array, spilled, lane), type, group->lowest);
             all = ll_insert(w, all, ll_load(w, piece, address, notes), lane);
         }
         return ll_cast(w, "bitcast", all, type);
     }
     ll_value *pieces = ARENA_ARRAY(e->memory, ll_value, e->lanes);
     for (int lane = 0; lane < e->lanes; lane++) {
-        ll_value address = ll_offset_by(w, addresses[lane], type, group->lowest);
+        ll_value address =
+            ll_offset_by(w, emit_lane_address(e, array, spilled, lane), type, group->lowest);
         pieces[lane] = ll_slice(
             w, ll_load(w, ll_with_lanes(type, (int)group->span), address, notes), 0, padded);
     }
@@ -85,16 +80,16 @@ void emit_gather(emitter *e, const access_group *group, ll_value *loaded) {
         return;
     }
     if (e->mask.lanes.name) {
-        /* Element 0 is sure to exist, but its neighbours are not. */
-        indices = emit_masked(e, indices,
-                              group->span == 1 ? ll_zero(ll_with_lanes(indices.type, 0))
-                                               : emit_active_lane_of(e, indices));
+        /* An active lane's span of elements exists, so the lowest such span does. */
+        ll_value safe = ll_binary_with(w, "sub", e->arrays[array->id].lowest_index, group->lowest);
+        indices = emit_masked(e, indices, ll_resize(w, safe, indices.type.bits, true));
     }
     int padded = 1;
     while (padded < group->span) {
         padded *= 2;
     }
-    ll_value all = load_each(e, group, addresses_of(e, array, indices), padded);
+    ll_value all = load_each(e, group, emit_spill_indices(e, indices), padded);
+    all = padded > 1 ? emit_in_registers(e, all) : all;
     int64_t *places = ARENA_ARRAY(e->memory, int64_t, e->lanes);
     for (int i = 0; i < group->count; i++) {
         for (int lane = 0; lane < e->lanes; lane++) {
@@ -114,9 +109,10 @@ void emit_scatter(emitter *e, const ir_op *store, ll_value elements) {
                 ll_offset(w, emitted->address, elements.type, indices), ll_integer(w, LL_I32, 1),
                 every_lane(e));
     } else if (!e->mask.lanes.name && !e->program->schedule.is_large) {
-        const ll_value *addresses = addresses_of(e, array, indices);
+        ll_value spilled = emit_spill_indices(e, indices);
         for (int lane = 0; lane < e->lanes; lane++) {
-            ll_store(w, ll_extract(w, elements, lane), addresses[lane], emitted->store_notes);
+            ll_value address = emit_lane_address(e, array, spilled, lane);
+            ll_store(w, ll_extract(w, elements, lane), address, emitted->store_notes);
         }
     } else {
         emit_to_buffer(e, 0, indices);

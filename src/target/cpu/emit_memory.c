@@ -6,6 +6,7 @@
 #include "target/cpu/emit.h"
 
 enum {
+    PREFETCH_BYTES = 2048,
     SPARSEST_WINDOW = 4 /* Elements for each that is wanted. */
 };
 
@@ -182,10 +183,39 @@ static bool is_even_interleaving(const emitter *e, const access_plan *plan) {
            plan->group->span == count && plan->row_lanes == e->widths[0] && !e->variant->is_arm;
 }
 
+/* Asks early for what later vectors of the row will load. Processors do this too, but not far
+ * enough ahead, nor across pages. Loads at nearby constant offsets leave it to the first. */
+static void prefetch(emitter *e, const access_plan *plan, ll_value address) {
+    ll_writer *w = e->w;
+    emitted_array *array = &e->arrays[plan->array->id];
+    const ir_op *index = plan->access->operands[1];
+    const ir_op *stream =
+        index->opcode == IR_ADD && ir_is_constant(index->operands[1]) ? index->operands[0] : index;
+    bool repeats = array->last_prefetch && array->last_prefetch != plan->access &&
+                   array->last_stream == stream;
+    if (!ir_is_array_in(plan->array, IR_SPACE_PARAMETER) || plan->row_lanes < e->lanes ||
+        (e->mask.lanes.name && e->program->schedule.has_full_body) || repeats) {
+        return;
+    }
+    array->last_prefetch = plan->access;
+    array->last_stream = stream;
+    int distance = plan->lowest < plan->group->lowest ? -PREFETCH_BYTES : PREFETCH_BYTES;
+
+    ll_value for_reading = ll_zero(LL_I32);
+    ll_value every_cache = ll_integer(w, LL_I32, 3);
+    ll_value of_data = ll_integer(w, LL_I32, 1);
+    for (int byte = 0; byte < plan->window * ir_type_size(plan->array->type);
+         byte += CPU_CACHE_LINE) {
+        LL_CALL(w, LL_VOID, "llvm.prefetch", ll_offset_by(w, address, LL_I8, distance + byte),
+                for_reading, every_cache, of_data);
+    }
+}
+
 static ll_value load_window(emitter *e, const access_plan *plan, int first_lane) {
     ll_writer *w = e->w;
     memory_span span = window_span(e, plan, first_lane);
     if (plan->window > 1) {
+        prefetch(e, plan, span.address);
         return emit_span_load(e, span, plan->window);
     }
     const emitted_array *array = &e->arrays[plan->array->id];

@@ -93,13 +93,19 @@ static void store_parts(emitter *e, memory_span span, ll_value elements) {
     }
 }
 
+/* A row of a tile that fills only part of a line would leave that line half written for long. */
+static bool can_stream(const emitter *e, const ir_op *array, ll_type type) {
+    int bytes = type.lanes * type.bits / 8;
+    return e->arrays[array->id].is_streamable && !e->variant->is_arm &&
+           !e->program->schedule.is_large && bytes % e->variant->vector_bytes == 0 &&
+           (bytes >= CPU_CACHE_LINE || type.lanes >= e->lanes);
+}
+
 /* Output that outgrows the cache goes past it, which saves reading each line before writing it. */
-static void store_whole(emitter *e, memory_span span, ll_value elements) {
+static void store_whole(emitter *e, memory_span span, ll_value elements, bool may_stream) {
     ll_writer *w = e->w;
     const emitted_array *array = &e->arrays[span.array->id];
-    int bytes = elements.type.lanes * elements.type.bits / 8;
-    if (!array->is_streamable || e->variant->is_arm || bytes % e->variant->vector_bytes != 0 ||
-        (bytes < CPU_CACHE_LINE && elements.type.lanes < e->lanes)) {
+    if (!may_stream) {
         ll_store(w, elements, span.address, array->store_notes);
         return;
     }
@@ -121,23 +127,34 @@ static void store_whole(emitter *e, memory_span span, ll_value elements) {
 
 void emit_span_store(emitter *e, memory_span span, ll_value elements) {
     ll_writer *w = e->w;
-    const char *notes = e->arrays[span.array->id].store_notes;
+    /* A mask is the usual case only in a body that has no unmasked copy. */
+    bool is_usual = !span.mask.name || (e->mask.is_tail && !e->program->schedule.has_full_body);
+    bool may_stream = is_usual && can_stream(e, span.array, elements.type);
     if (!span.mask.name) {
-        store_whole(e, span, elements);
+        store_whole(e, span, elements, may_stream);
     } else if (may_ignore_mask(span, elements.type.lanes)) {
         /* The lanes written back may be another array's, so nothing is promised of aliasing. */
         ll_value before = ll_load(w, elements.type, span.address, "");
         ll_store(w, ll_select(w, span.mask, elements, before), span.address, "");
-    } else if (e->variant->has_mask_registers) {
+    } else if (e->variant->has_mask_registers && !may_stream) {
         store_parts(e, span, elements);
-    } else {
-        /* Even AVX2's masked stores are slow on some processors. */
+    } else { /* Even AVX2's masked stores are slow on some processors. */
         ll_choice choice = ll_if(w, ll_all(w, span.mask), true);
-        ll_store(w, elements, span.address, notes);
+        store_whole(e, span, elements, may_stream);
         ll_else(w, &choice, LL_NONE);
         store_parts(e, span, elements);
         ll_end_if(w, &choice, LL_NONE);
     }
+}
+
+ll_value emit_in_registers(emitter *e, ll_value vector) {
+    int bits = vector.type.lanes * vector.type.bits;
+    if (bits % (8 * e->variant->vector_bytes) != 0) {
+        return vector;
+    }
+    ll_value reals = ll_cast(e->w, "bitcast", vector, (ll_type){LL_FLOAT, 32, bits / 32});
+    reals = LL_CALL(e->w, reals.type, "llvm.arithmetic.fence", reals);
+    return ll_cast(e->w, "bitcast", reals, vector.type);
 }
 
 /* Takes elements from the two halves in turn, a register at a time. */

@@ -72,6 +72,7 @@ static void describe_array(module_builder *m, const ir_op *array, array_use use)
     const char *type = arena_format(e->memory, "!{!\"class %d\", !0}", cpu_alias_class(array));
     emitted_array *emitted = &e->arrays[array->id];
     emitted->store_notes = arena_format(e->memory, ", !tbaa !{%s, %s, i64 0}", type, type);
+    emitted->lowest_index = ll_zero(LL_I64);
     emitted->load_notes = use.is_written ? emitted->store_notes : INVARIANT;
 }
 
@@ -94,6 +95,11 @@ static void bind_array(module_builder *m, const ir_op *array, parameter_source s
     describe_array(m, array, use);
     emitted->address = ll_offset_by(e->w, read_word(e, source.is_in_call, source.word, LL_PTR),
                                     LL_I8, source.byte_offset);
+    if (!source.is_in_call) {
+        ll_value lowest = read_word(e, false, e->program->task_parameters + source.word, LL_I64);
+        emitted->lowest_index = ll_binary_with(e->w, "ashr", lowest,
+                                               __builtin_ctz((unsigned)ir_type_size(array->type)));
+    }
     emitted->is_streamable = !use.is_read && !m->has_fence && !source.is_in_call;
     emitted->is_exclusive =
         ll_compare_with(e->w, "ne", read_word(e, true, CPU_CALL_IS_ALONE, LL_I64), 0);

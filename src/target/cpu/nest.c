@@ -248,6 +248,7 @@ vector_program cpu_lower_task(arena *memory, const ir_function *task, const cpu_
     }
     ir_end(n.builder);
     n.program.function = ir_simplify(memory, ir_builder_finish(n.builder));
+    n.program.task_parameters = task->parameter_count;
     n.program.sources = n.sources.items;
     return n.program;
 }

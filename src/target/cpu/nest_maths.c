@@ -13,6 +13,7 @@ typedef struct maths {
     bool is_single;
     int fraction_bits;
     int bias;
+    bool scales_natively; /* The emitter has an instruction for IR_LDEXP. */
 } maths;
 
 #define LN2 0.693147180559945309417232121458176568L
@@ -96,12 +97,21 @@ static ir_op *reduce_by_ln2(const maths *m, ir_op *x, ir_op *n) {
  * the last product rounds once into the subnormals or to infinity. */
 static ir_op *build_exp(const maths *m, ir_op *x, bool is_binary) {
     double unit = is_binary ? 1 : (double)LN2;
-    x = clamped(m, x, -(m->bias + m->fraction_bits + 2) * unit, (m->bias + 2) * unit);
+    double highest = (m->bias + 2) * unit;
+    /* Reaching 0 by underflow would be slow on many processors. */
+    ir_op *vanishes = with_real(m, IR_LT, x, -(m->bias + m->fraction_bits + 1) * unit);
+    x = ir_select(m->b, vanishes, real(m, 0),
+                  ir_select(m->b, exceeds(m, x, highest), real(m, highest), x));
     ir_op *shifted = ir_fma(m->b, x, real(m, 1 / unit), real(m, rounder(m)));
     ir_op *n = with_real(m, IR_SUB, shifted, rounder(m));
     ir_op *r = is_binary ? with_real(m, IR_MUL, op2(m, IR_SUB, x, n), (double)LN2)
                          : reduce_by_ln2(m, x, n);
     ir_op *power = ir_fma(m->b, ir_fma(m->b, exp_remainder(m, r), r, real(m, 1)), r, real(m, 1));
+    power = ir_select(m->b, vanishes, real(m, 0), power);
+    if (m->scales_natively) {
+        ir_op *exponent = op2(m, IR_SUB, bits_of(m, shifted), bits_of(m, real(m, rounder(m))));
+        return op2(m, IR_LDEXP, power, ir_convert(m->b, IR_I32, exponent));
+    }
     ir_op *whole = ir_bitcast(m->b, ir_integer_type(ir_type_size(m->type), false), shifted);
     ir_op *half = with_integer(m, IR_SHR, whole, 1);
     power = op2(m, IR_MUL, power, power_of_two(m, half));
@@ -228,7 +238,9 @@ static ir_op *wrap_logarithmic(const maths *m, ir_opcode opcode, ir_op *x) {
 
 /* SLEEF drops the sign of a result that underflows. It is negative where floor(x) is odd. */
 static ir_op *wrap_gamma(const maths *m, ir_op *x) {
-    ir_op *gamma = ir_unary(m->b, IR_TGAMMA, x);
+    /* Its f32 version also loses bits among the subnormals. */
+    ir_op *gamma =
+        ir_convert(m->b, m->type, ir_unary(m->b, IR_TGAMMA, ir_convert(m->b, IR_F64, x)));
     ir_op *half = with_real(m, IR_MUL, ir_unary(m->b, IR_FLOOR, x), 0.5);
     ir_op *is_odd = op2(m, IR_NE, half, ir_unary(m->b, IR_FLOOR, half));
     ir_op *zero = ir_select(m->b, is_odd, real(m, -0.0), real(m, 0));
@@ -304,8 +316,10 @@ static ir_op *build_with_fma(const maths *m, ir_opcode opcode, ir_op *const *ope
 ir_op *nest_maths(ir_builder *b, const cpu_variant *variant, ir_opcode opcode,
                   ir_op *const *operands) {
     ir_type type = operands[0]->type;
-    maths m = type == IR_F32 ? (maths){b, type, IR_I32, true, 23, 127}
-                             : (maths){b, type, IR_I64, false, 52, 1023};
+    bool scales = variant->has_mask_registers;
+    maths m = type == IR_F32 ? (maths){b, type, IR_I32, true, 23, 127, scales}
+                             : (maths){b, type, IR_I64, false, 52, 1023, scales};
+
     if (ir_is_constant(operands[0]) && ir_opcodes[opcode].operand_count == 1) {
         return NULL;
     }
@@ -324,11 +338,11 @@ ir_op *nest_maths(ir_builder *b, const cpu_variant *variant, ir_opcode opcode,
     case IR_LOG1P:
         return wrap_logarithmic(&m, opcode, operands[0]);
     case IR_TGAMMA:
- return wrap_gamma(&m, operands[0]);
- case IR_NEXTAFTER:
+        return wrap_gamma(&m, operands[0]);
+    case IR_NEXTAFTER:
         return build_nextafter(&m, operands[0], operands[1]);
     case IR_LDEXP:
-        return build_ldexp(&m, operands[0], operands[1]);
+        return m.scales_natively ? NULL : build_ldexp(&m, operands[0], operands[1]);
     default:
         return NULL;
     }

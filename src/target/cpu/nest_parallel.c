@@ -50,7 +50,7 @@ static ir_op *count_head(loop_nest *n, const row *r, ir_op *tile_top) {
     const cpu_schedule *schedule = &n->program.schedule;
     const ir_op *store = cpu_find_unit_access(&n->along_rows, n->parallel, is_store);
     ir_op *none = nest_number(n, 0);
-    if (!store || schedule->row_dimension > 0 || !schedule->has_full_body) {
+    if (!store || schedule->row_dimension > 0) {
         return none;
     }
     ir_op *first[MAX_FOREACH_AXES];

@@ -18,6 +18,7 @@ typedef struct parameter_source {
 
 typedef struct vector_program {
     const ir_function *function; /* Its first parameters are the task's. */
+    int task_parameters;
     const parameter_source *sources;
     cpu_schedule schedule;
     int64_t partial_bytes; /* Not 0 if it has a merging phase. */

@@ -4,7 +4,8 @@
 enum {
     MOST_PLAIN_LANES = 64,
     MOST_LOCAL_BYTES = 256 << 10, /* Of all lanes together. */
-    SMALL_BODY = 64,              /* Sizes are in operations. */
+    TINY_BODY = 32,               /* Sizes are in operations. */
+    SMALL_BODY = 64,
     LARGE_BODY = 400,
     SMALL_LOOP = 48,
     UNROLLING_BUDGET = 4000,
@@ -24,6 +25,8 @@ typedef struct scheduler {
     const cpu_variant *variant;
     cpu_schedule chosen;
     double axis_costs[MAX_FOREACH_AXES];
+    bool gathers; /* Some index is irregular along every axis. */
+    bool shuffles;
 } scheduler;
 
 static bool is_power_of_two(int64_t number) {
@@ -44,22 +47,26 @@ int64_t cpu_constant_extent(const ir_op *loop, int axis) {
     return ir_is_constant(end) ? end->constant.i : -1;
 }
 
-/* Several registers to a value give the processor independent chains of work, until they spill. */
+/* Several registers to a value give the processor independent chains of work, until they spill.
+ * Gathers and atomics have chains enough, one for each lane. */
 static int registers_per_value(const scheduler *s) {
     const task_cost *cost = &s->chosen.cost;
     const ir_foreach *shape = s->parallel->opcode == IR_FOREACH ? s->parallel->foreach : NULL;
     bool reduces_all = shape && shape->tuple_size > 0 &&
                        __builtin_popcountll(shape->reduced_axes) == shape->axis_count;
-    if (cost->atomics > 0) {
+    int most = s->variant->registers / 8;
+    if (cost->atomics > 0 || (s->gathers && cost->loop_size == 0) || cost->size > LARGE_BODY) {
         return 1;
     }
     if (cost->loop_size > 0) {
-        return cost->loop_size <= SMALL_LOOP && cost->size <= 8 * SMALL_BODY ? 2 : 1;
+        return cost->loop_size <= SMALL_LOOP / 3 ? most : cost->loop_size <= SMALL_LOOP ? 2 : 1;
     }
     if (reduces_all && cost->size <= SMALL_BODY / 2 && shape->tuple_size <= 2) {
         return 4;
     }
-    return cost->size <= SMALL_BODY ? 2 : 1;
+    /* Maths functions are long chains with few values alive. */
+    bool is_one_chain = cost->instructions >= 2 * SMALL_BODY && cost->accesses <= 8;
+    return is_one_chain ? most : cost->size <= 2 * SMALL_BODY ? 2 : 1;
 }
 
 static int choose_lanes(const scheduler *s) {
@@ -215,13 +222,46 @@ static bool try_tiling(scheduler *s, int row_axis) {
     return true;
 }
 
+typedef struct access_survey {
+    const lane_facts *along;
+    bool gathers;
+    bool shuffles;
+} access_survey;
+
+static void survey_access(ir_op *op, void *context) {
+    access_survey *survey = context;
+    double cost = ir_is_access(op) ? access_cost(survey->along, op) : 0;
+    survey->gathers |= cost >= GATHER_COST;
+    survey->shuffles |= cost > 0 && cost < GATHER_COST;
+}
+
+static void weigh_axes(scheduler *s) {
+    s->gathers = true;
+    for (int axis = 0; axis < s->parallel->foreach->axis_count; axis++) {
+        lane_facts along = cpu_find_lanes_along(s->memory, s->task, axis);
+        access_survey survey = {.along = &along};
+        ir_walk(s->parallel, survey_access, &survey);
+        s->axis_costs[axis] = region_cost(&along, &s->parallel->regions[IR_BODY]);
+        s->gathers &= survey.gathers;
+        s->shuffles |= survey.shuffles;
+    }
+}
+
+/* An unmasked copy of the body doubles the time to compile. Where masks have registers of their own
+ * it pays only if the body is tiny, or if the mask would have to be shuffled or taken apart. */
+static bool deserves_full_body(const scheduler *s) {
+    const cpu_schedule *chosen = &s->chosen;
+    if (!s->variant->has_mask_registers) {
+        return chosen->cost.size <= LARGE_BODY;
+    }
+    bool masks_are_costly = s->shuffles || chosen->cost.atomics > 0 || chosen->widths[1] > 1;
+    return chosen->cost.size <= (masks_are_costly ? LARGE_BODY : TINY_BODY);
+}
+
 static void schedule_foreach(scheduler *s) {
     cpu_schedule *chosen = &s->chosen;
-    int axis_count = s->parallel->foreach->axis_count;
-    for (int axis = 0; axis < axis_count && axis_count > 1; axis++) {
-        lane_facts along = cpu_find_lanes_along(s->memory, s->task, axis);
-        s->axis_costs[axis] = region_cost(&along, &s->parallel->regions[IR_BODY]);
-    }
+    weigh_axes(s);
+    chosen->lanes = choose_lanes(s);
     int row_axis = cheapest_axis(s, -1);
     if (row_axis >= 0 && !try_tiling(s, row_axis)) {
         int row = fold_short_axes(s, row_axis);
@@ -230,8 +270,7 @@ static void schedule_foreach(scheduler *s) {
         chosen->axes[row] = row_axis;
         chosen->widths[row] = extent < 0 ? chosen->lanes : lanes_for(extent, chosen->lanes);
     }
-    /* Masks cost little where they have registers of their own. */
-    chosen->has_full_body = chosen->cost.size <= (s->variant->has_mask_registers ? 200 : 600);
+    chosen->has_full_body = deserves_full_body(s);
 }
 
 static bool uses_subgroups(const ir_op *op) {
@@ -264,7 +303,7 @@ static void schedule_raw(scheduler *s) {
     const int *sizes = s->task->group_size;
     int items = sizes[0] * sizes[1] * sizes[2];
     bool has_subgroups = ir_contains(s->parallel, uses_subgroups);
-    int lanes = has_subgroups ? s->task->subgroup_size : lanes_for(items, s->chosen.lanes);
+    int lanes = has_subgroups ? s->task->subgroup_size : lanes_for(items, choose_lanes(s));
     int native = s->variant->vector_bytes / s->chosen.cost.element_bytes;
     if (try_exact_box(s, lanes) ||
         (!has_subgroups && native < lanes && try_exact_box(s, lanes / 2))) {
@@ -285,13 +324,10 @@ cpu_schedule cpu_schedule_task(arena *memory, const ir_function *task, const cpu
     scheduler s = {memory, task, ir_parallel_op(task), variant,
                    .chosen = {.widths = {1, 1, 1}, .axes = {-1, -1, -1}}};
     s.chosen.cost = cpu_measure_task(memory, task);
-    if (s.parallel) {
-        s.chosen.lanes = choose_lanes(&s);
-        if (s.parallel->opcode == IR_FOREACH) {
-            schedule_foreach(&s);
-        } else {
-            schedule_raw(&s);
-        }
+    if (s.parallel && s.parallel->opcode == IR_FOREACH) {
+        schedule_foreach(&s);
+    } else if (s.parallel) {
+        schedule_raw(&s);
     }
     s.chosen.lanes = s.chosen.widths[0] * s.chosen.widths[1] * s.chosen.widths[2];
     s.chosen.is_large = s.chosen.cost.size > LARGE_BODY;
