@@ -14,11 +14,12 @@ enum {
 
 /* Runs a table's `answers` on a zero that varies by lane, is uniform, and is a constant. */
 static const char table_kernel[] =
-    "kernel table_of_answers<T>(T got[3, n, m], const i32 zeros[n], i32 zero) {\n"
+    "kernel table_of_answers<T>(T got[forms, n, m], const i32 zeros[n], i32 zero,\n"
+    "                           static i32 forms) {\n"
     "    foreach (i : n) {\n"
     "        answers(got[0, i], zeros[i]);\n"
-    "        answers(got[1, i], zero);\n"
-    "        answers(got[2, i], 0);\n"
+    "        if (forms > 1) answers(got[1, i], zero);\n"
+    "        if (forms > 2) answers(got[2, i], 0);\n"
     "    }\n"
     "}\n";
 
@@ -215,11 +216,14 @@ static int count_answers(const session *run, const directive *end) {
 static outcome step_table(session *run, const char *text) {
     tdl_device *device = run->options->device;
     int count = count_answers(run, run->test->steps + run->test->step_count);
-    tdl_array *got =
-        tdl_zeros(device, tdl_dtype_named(text), TDL_SHAPE(TABLE_FORMS, TABLE_ROWS, count));
+    /* Checked accesses are slow to compile, and the three forms make the same ones. */
+    int forms = run->options->checking ? 1 : TABLE_FORMS;
+    tdl_array *got = tdl_zeros(device, tdl_dtype_named(text), TDL_SHAPE(forms, TABLE_ROWS, count));
     session_name(run, "got", got, false);
     session_name(run, "zeros", tdl_zeros(device, TDL_I32, TDL_SHAPE(TABLE_ROWS)), false);
-    return step_run(run, "table_of_answers zero=0");
+    char launch[64];
+    (void)snprintf(launch, sizeof launch, "table_of_answers zero=0 forms=%d", forms);
+    return step_run(run, launch);
 }
 
 static outcome step_gives(session *run, const char *text) {
@@ -234,7 +238,7 @@ static outcome step_gives(session *run, const char *text) {
     const tdl_array *got = session_find(run, "got");
     int first = count_answers(run, run->step);
     outcome result = PASSED;
-    for (int k = 0; k < TABLE_FORMS * TABLE_ROWS * list.count && result == PASSED; k++) {
+    for (int k = 0; k < tdl_extent(got, 0) * TABLE_ROWS * list.count && result == PASSED; k++) {
         int row = k / list.count;
         int answer = k % list.count;
         long double actual =
