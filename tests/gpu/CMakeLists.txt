@@ -32,3 +32,39 @@ if(cuda_toolkit_found)
   target_sources(test_generated_code PRIVATE nvrtc_declarations.c)
   target_include_directories(test_generated_code SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
 endif()
+
+# The language suite and the random programs. PoCL takes half a second to build a kernel, so by
+# default it runs only the cases that depend most on the driver, and Oclgrind runs the rest.
+
+set(suite $<TARGET_FILE:language_suite>)
+set(random_programs $<TARGET_FILE:differential>)
+set(settings LABELS unsanitized ENVIRONMENT TREADLE_CACHE=off)
+
+set(too_long_to_simulate "long f32 sums" "more than 65,535 along" "their moments")
+set(beyond_oclgrind
+  "conversions round once" # It converts i64 to f32 by way of f64.
+  "a fence lets the last group") # Its race detector ignores fences between groups.
+set(exceptions ${too_long_to_simulate} ${beyond_oclgrind})
+list(TRANSFORM exceptions PREPEND "--except;")
+treadle_test(language_oclgrind COMMAND "${under_oclgrind}" ${suite} ${exceptions} opencl ${settings})
+
+option(TREADLE_WHOLE_OPENCL_SUITE "Run the whole language suite on the OpenCL driver" OFF)
+set(driver_cases ${too_long_to_simulate} ${beyond_oclgrind} "large " maths.tdl raw.tdl)
+if(TREADLE_WHOLE_OPENCL_SUITE)
+  set(driver_cases "")
+endif()
+treadle_test(language_opencl COMMAND ${suite} opencl ${driver_cases} ${settings})
+treadle_cuda_test(language_cuda COMMAND ${suite} cuda ${settings})
+
+foreach(architecture sm_75 sm_90)
+  treadle_cuda_test(gpu_resources_${architecture} EMULATED
+    COMMAND ${suite} --compile ${architecture} reference ${settings})
+endforeach()
+
+treadle_test(differential_oclgrind
+  COMMAND "${under_oclgrind}" ${random_programs} --seed 2000000 --count 30 opencl ${settings})
+treadle_test(differential_opencl COMMAND ${random_programs} --seed 3000000 --count 3 opencl ${settings})
+treadle_cuda_test(differential_cuda COMMAND ${random_programs} --seed 4000000 --count 15 cuda ${settings})
+
+treadle_test(differential_oclgrind_checked
+  COMMAND "${under_oclgrind}" ${random_programs} --seed 5000000 --count 10 --check opencl ${settings})

@@ -3,6 +3,7 @@
 #include "gpu/interpreted_gpu.h"
 #include "target/target.h"
 
+#include <float.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -348,6 +349,34 @@ static void atomic_addition_keeps_subnormals(void **state) {
     assert_true(totals[1] == 75);
 }
 
+/* On CUDA, Treadle reduces large angles itself. */
+static void trigonometry_is_accurate_at_every_exponent(void **state) {
+    (void)state;
+    enum {
+        COUNT = 1024
+    };
+    /* The second is the f32 nearest to a multiple of pi / 2. */
+    float x[COUNT] = {INFINITY, 16367173 * 0x1p72F, 16367173 * 0x1p73F,
+                      105615,   105614.99F,         FLT_MAX};
+    for (int k = 6; k < COUNT; k++) {
+        x[k] = ldexpf((k % 2 ? 1.5F : -1.5F) + (float)sample(k) / 251, k / 8);
+    }
+    tdl_array *results = tdl_empty(gpu, TDL_F32, TDL_SHAPE(COUNT, 3));
+    assert_ok(tdl_launch(kernel_named("trigonometry"), results,
+                         tdl_from_host(gpu, TDL_F32, TDL_SHAPE(COUNT), x)));
+    float y[COUNT][3];
+    assert_ok(tdl_read(results, y, sizeof y));
+    assert_true(isnan(y[0][0]) && isnan(y[0][1]) && isnan(y[0][2]));
+    for (int k = 1; k < COUNT; k++) {
+        double angle = x[k];
+        double exact[] = {sin(angle), cos(angle), tan(angle)};
+        for (int function = 0; function < 3; function++) {
+            double last_place = ldexp(1, ilogb(exact[function]) - 23);
+            assert_true(fabs(y[k][function] - exact[function]) <= 5 * last_place);
+        }
+    }
+}
+
 static tdl_device *open_gpu(const char *name) {
     static const char prefix[] = "interpreted-";
     if (strncmp(name, prefix, strlen(prefix)) != 0) {
@@ -373,6 +402,7 @@ int main(int argument_count, char **arguments) {
         cmocka_unit_test(offsets_pass_2_to_the_31),
         cmocka_unit_test(collectives_work_in_a_group_of_odd_shape),
         cmocka_unit_test(atomic_addition_keeps_subnormals),
+        cmocka_unit_test(trigonometry_is_accurate_at_every_exponent),
     };
     gpu = open_gpu(argument_count > 1 ? arguments[1] : "interpreted-opencl");
     module = gpu ? tdl_module_load(TREADLE_SOURCE_DIR "/tests/gpu/schedules.tdl") : NULL;

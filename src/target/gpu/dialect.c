@@ -92,6 +92,42 @@ static void append_cuda_group_size(text *out, const int size[IR_GRID_AXES]) {
         [IR_ATOMIC_COMPARE_EXCHANGE] = "atomicCAS($a, $b, $c)",                                    \
     }
 
+/* From this size on, CUDA reduces an f32 angle through a local array, which costs a stack frame.
+ * The same test in front of its functions removes that path, and these stand in for it. They follow
+ * Payne and Hanek: only 96 bits of 1 / pi matter to the product with the significand, modulo 2. */
+#define IF_LARGE_ANGLE "fabsf(a) >= 105615.0f ? "
+static const char cuda_large_angles[] =
+    "\n"
+    "static __device__ const u32 bits_of_inverse_pi[8] = {\n"
+    "    0x00000000u, 0x517cc1b7u, 0x27220a94u, 0xfe13abe8u,\n"
+    "    0xfa9a6ee0u, 0x6db14accu, 0x9e21c820u, 0xff28b1d5u,\n"
+    "};\n"
+    "\n"
+    "static __device__ __forceinline__ double half_turns(float a) {\n"
+    "    u32 bits = __float_as_uint(a);\n"
+    "    u64 significand = (bits & 0x7fffffu) | 0x800000u;\n"
+    "    u32 first_bit = (bits >> 23 & 0xffu) - 119u;\n"
+    "    const u32 *words = bits_of_inverse_pi + first_bit / 32;\n"
+    "    u64 high = ((u64)words[0] << 32 | words[1]) << first_bit % 32 >> 32;\n"
+    "    u64 middle = ((u64)words[1] << 32 | words[2]) << first_bit % 32 >> 32;\n"
+    "    u64 low = ((u64)words[2] << 32 | words[3]) << first_bit % 32 >> 32;\n"
+    "    u64 product = significand * (high << 32 | middle) + (significand * low >> 32);\n"
+    "    double turns = (double)(i64)product / 9223372036854775808.0 + (double)(a - a);\n"
+    "    return a < 0 ? -turns : turns;\n"
+    "}\n"
+    "\n"
+    "static __device__ __noinline__ float sin_of_large_angle(float a) {\n"
+    "    return (float)sinpi(half_turns(a));\n"
+    "}\n"
+    "\n"
+    "static __device__ __noinline__ float cos_of_large_angle(float a) {\n"
+    "    return (float)cospi(half_turns(a));\n"
+    "}\n"
+    "\n"
+    "static __device__ __noinline__ float tan_of_large_angle(float a) {\n"
+    "    return (float)(sinpi(half_turns(a)) / cospi(half_turns(a)));\n"
+    "}\n";
+
 const gpu_dialect cuda_dialect = {
     .preamble = "// Compile with --fmad=false.\n" PREAMBLE("signed char", "long long"),
     .enable_f64 = "",
@@ -120,6 +156,10 @@ const gpu_dialect cuda_dialect = {
     .f32_to_f16 = "    u16 bits;\n"
                   "    asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(bits) : \"f\"(a));\n"
                   "    return bits;\n",
+    .trigonometry = {IF_LARGE_ANGLE "sin_of_large_angle(a) : sinf(a)",
+                     IF_LARGE_ANGLE "cos_of_large_angle(a) : cosf(a)",
+                     IF_LARGE_ANGLE "tan_of_large_angle(a) : tanf(a)"},
+    .trigonometry_helpers = cuda_large_angles,
     .popcount = {"(u32)__popc($a)", "(u64)__popcll($a)"},
     .clz = {"(u32)__clz((i32)$0)", "(u64)__clzll((i64)$0)"},
     .mul_hi = {{"__umulhi($a, $b)", "__umul64hi($a, $b)"},

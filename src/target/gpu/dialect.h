@@ -34,6 +34,9 @@ typedef struct gpu_dialect {
     const char *float_to_bits[2];
     const char *f16_to_f32; /* The bodies of functions of `a`. */
     const char *f32_to_f16;
+    /* If not NULL: patterns for f32 sine, cosine and tangent, and the functions that they call. */
+    const char *trigonometry[3];
+    const char *trigonometry_helpers;
     const char *popcount[2];
     const char *clz[2];
     const char *mul_hi[2][2];  /* Unsigned, then signed. */

@@ -269,6 +269,18 @@ static expression call_maths(printer *self, const ir_op *op, const char *name) {
                : call(self, op, name);
 }
 
+static expression call_trigonometry(printer *self, const ir_op *op) {
+    const gpu_dialect *dialect = self->dialect;
+    if (op->type != IR_F32 || !dialect->trigonometry_helpers) {
+        return call_maths(self, op, ir_opcodes[op->opcode].name);
+    }
+    if (printer_claim_helper(self, "trigonometry")) {
+        text_append(&self->globals, dialect->trigonometry_helpers);
+    }
+    int function = op->opcode == IR_SIN ? 0 : op->opcode == IR_COS ? 1 : 2;
+    return in_helper(self, op, dialect->trigonometry[function]);
+}
+
 /* The pattern of an operation that is one C operator, or NULL. */
 static const char *operator_pattern(const ir_op *op) {
     bool is_bool = op->type == IR_BOOL;
@@ -337,6 +349,10 @@ expression printer_compute(printer *self, const ir_op *op) {
         return count_leading_zeros(self, op);
     case IR_CTZ:
         return count_trailing_zeros(self, op);
+    case IR_SIN:
+    case IR_COS:
+    case IR_TAN:
+        return call_trigonometry(self, op);
     case IR_CONVERT:
         return convert(self, op);
     case IR_BITCAST:
