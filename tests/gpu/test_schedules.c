@@ -269,7 +269,7 @@ static void raw_grids_may_be_empty_or_pass_the_limits(void **state) {
     (void)state;
     check_grid(7, 4, 5, 2);
     check_grid(3, 0, 2, 2);
-    if (!is_interpreted()) {
+    if (!is_interpreted() && !strstr(tdl_device_description(gpu), "Oclgrind")) {
         check_grid(1, 65537, 1, 1);
         check_grid(1, 1, 65537, 1);
     }
