@@ -9,6 +9,7 @@
 
 enum {
     WEIGHT_WORTH_SKIPPING = 16,
+    LONGEST_BLOCK = 400,         /* Instructions. */
     LARGEST_UNMASKED_COPY = 300, /* In operations; and of all such copies together. */
     UNMASKED_COPY_BUDGET = 400
 };
@@ -38,6 +39,8 @@ typedef struct control {
     exit_target **targets;
     int loop_depth;
     int copy_budget;
+    int last_cut; /* The count of instructions when a block was last cut short. */
+    int end;      /* Of the function. */
 } control;
 
 /* Returns the least depth that an exit in the region goes to. */
@@ -120,10 +123,23 @@ static void read_slots(control *c, const ll_slot *slots, ir_op *const *values, i
     }
 }
 
+/* Goes on only if a lane is active. */
+static void require_lanes(control *c, int drain) {
+    emitter *e = c->e;
+    int rest = ll_label(e->w);
+    ll_branch(e->w, ll_any(e->w, e->mask.lanes), rest, drain);
+    ll_place(e->w, rest);
+    e->mask.may_be_empty = false;
+}
+
 static void emit_exit(control *c, const ir_op *exit, int drain) {
     emitter *e = c->e;
     exit_target *target = c->targets[exit->target->id];
     bool others_may_wait = target->has_arrivals || c->loop_depth > target->loop_depth;
+    /* An exit that takes all lanes or none may be reached after they have taken another. */
+    if (e->mask.may_be_empty && !splits(c, exit) && (others_may_wait || !splits(c, exit->target))) {
+        require_lanes(c, drain);
+    }
     for (int i = 0; i < exit->operand_count; i++) {
         ll_slot slot = target->results[i];
         ll_value value = value_for(c, slot, exit->operands[i]);
@@ -139,15 +155,6 @@ static void emit_exit(control *c, const ir_op *exit, int drain) {
         set_slot(c, target->arrivals, ll_binary(e->w, "or", before, active_lanes(e)));
     }
     ll_jump(e->w, splits(c, exit->target) ? drain : target->end);
-}
-
-/* Goes on only if a lane is active. */
-static void require_lanes(control *c, int drain) {
-    emitter *e = c->e;
-    int rest = ll_label(e->w);
-    ll_branch(e->w, ll_any(e->w, e->mask.lanes), rest, drain);
-    ll_place(e->w, rest);
-    e->mask.may_be_empty = false;
 }
 
 static void emit_repeat(control *c, const ir_op *repeat, int drain) {
@@ -332,6 +339,22 @@ static void emit_operation(emitter *e, const ir_op *op) {
     }
 }
 
+/* Several of LLVM's stages take time that grows with the square of a block's length. It would join
+ * blocks again unless a branch that it cannot see through lay between them. */
+static void limit_block_length(control *c) {
+    ll_writer *w = c->e->w;
+    if (w->instructions - c->last_cut < LONGEST_BLOCK || !c->e->program->schedule.is_large) {
+        return;
+    }
+    int next = ll_label(w);
+    ll_value end_chunk =
+        ll_instruction(w, LL_I64, "load volatile i64, $a",
+                       ll_offset_by(w, (ll_value){LL_PTR, "%call"}, LL_I64, CPU_CALL_END_CHUNK));
+    ll_branch(w, ll_compare_with(w, "ne", end_chunk, 0), next, c->end);
+    ll_place(w, next);
+    c->last_cut = w->instructions;
+}
+
 /* Emits `op` and the rest of its region, ending the current block. */
 static void emit_sequence(control *c, const ir_op *op, int drain) {
     emitter *e = c->e;
@@ -341,6 +364,7 @@ static void emit_sequence(control *c, const ir_op *op, int drain) {
             (rest->lane_users > 0 || rest->weight >= WEIGHT_WORTH_SKIPPING)) {
             require_lanes(c, drain);
         }
+        limit_block_length(c);
         if (e->mask.is_often_full) {
             offer_unmasked_copy(c, op, drain);
         }
@@ -365,6 +389,7 @@ void emit_control(emitter *e, const ir_op *groups) {
                  ARENA_ARRAY(e->memory, exit_target *, count), .copy_budget = UNMASKED_COPY_BUDGET};
     survey(&c, &groups->regions[0], &(suffix){0});
     const exit_target *target = begin_target(&c, groups);
+    c.end = target->end;
     emit_sequence(&c, groups->regions[0].first, target->end);
     ll_place(e->w, target->end);
 }

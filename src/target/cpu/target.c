@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 enum {
-    HUGE_MODULE = 30000 /* Instructions. */
+    HUGE_MODULE = 12000 /* Instructions. */
 };
 
 /* What a core manages, roughly. Only the choice of how many threads to use depends on these. */
