@@ -183,6 +183,38 @@ static void test_read_only_views_and_mapped_loops_are_refused(void **state) {
     tdl_device_close(device);
 }
 
+static bool tasks_hold(const char *source, bool checking, const char *word) {
+    tdl_module *module = tdl_module_parse("shape.tdl", source);
+    tdl_call call = {.kernel = tdl_module_kernel(module, "k")};
+    char *code = tdl_call_inspect(&call, TDL_EMIT_IR, "avx2", checking);
+    assert_non_null(code);
+    const char *task = strstr(code, strstr(source, "raw") ? "groups" : "foreach");
+    assert_non_null(task);
+    bool is_found = strstr(task, word);
+    tdl_text_free(code);
+    tdl_module_free(module);
+    return is_found;
+}
+
+static void test_short_constant_loops_are_unrolled(void **state) {
+    (void)state;
+    assert_false(tasks_hold("kernel k(f32 y[n, m]) { foreach (i : n) for (j : 4) y[i, j] = 1; }",
+                            false, "repeat"));
+    assert_true(tasks_hold("kernel k(f32 y[n, m]) { foreach (i : n) for (j : m) y[i, j] = 1; }",
+                           false, "repeat"));
+}
+
+static void test_no_test_is_added_unless_checking(void **state) {
+    (void)state;
+    static const char *const sources[] = {
+        "kernel k(f32 y[n], const i32 x[n]) { foreach (i : n) { assert(i < 9); y[x[i]] = 1; } }",
+        "raw kernel k(f32 y[n]) { y[global_id(0)] = 1; barrier(); y[global_id(0)] += 1; }"};
+    for (size_t k = 0; k < sizeof sources / sizeof sources[0]; k++) {
+        assert_false(tasks_hold(sources[k], false, "if %"));
+        assert_true(tasks_hold(sources[k], true, "if %"));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_an_error_shows_position_line_caret_and_way_out),
@@ -194,6 +226,8 @@ int main(void) {
         cmocka_unit_test_prestate(test_the_callers_float_mode_is_ignored_and_kept, "reference"),
         cmocka_unit_test_prestate(test_the_callers_float_mode_is_ignored_and_kept, "cpu"),
         cmocka_unit_test(test_read_only_views_and_mapped_loops_are_refused),
+        cmocka_unit_test(test_short_constant_loops_are_unrolled),
+        cmocka_unit_test(test_no_test_is_added_unless_checking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
