@@ -283,6 +283,6 @@ void write_pattern(generator *writer, const scope *here, int depth, const char *
 }
 
 void write_value(generator *writer, const scope *here, tdl_dtype dtype) {
-    const char *pattern = is_real(dtype) ? "$f" : chance(writer, 20) ? "$u" : "$i";
+    const char *pattern = chance(writer, 25) ? "$u" : is_real(dtype) ? "$f" : "$i";
     write_pattern(writer, here, below(writer, VALUE_DEPTH + 1), dtype == TDL_BOOL ? "$b" : pattern);
 }

@@ -49,7 +49,7 @@ static void choose_grids(generator *writer) {
         grid->is_const = index == 1 || index == 2;
         grid->is_counter = index == 3;
         grid->dtype = grid->is_counter ? PICK(writer, counters) : pick_type(writer);
-        grid->components = chance(writer, 20) ? 2 + below(writer, 3) : 0;
+        grid->components = chance(writer, 25) ? 2 + below(writer, 3) : 0;
     }
     writer->grids[PROGRAM_TRACE] = (program_grid){.dtype = TDL_U64};
     writer->grids[SCRATCH_GRID].components = 0;

@@ -84,6 +84,37 @@ static void write_assignment(generator *writer, const scope *here) {
     EMIT(writer, ";\n");
 }
 
+/* Whole vecs, and neighbouring elements, are what targets fetch and store together. */
+static void write_wide_access(generator *writer, const scope *here) {
+    int target = pick_grid(writer, here, GRID_OWN);
+    int source = pick_grid(writer, here, GRID_READ);
+    if (target < 0 || source < 0) {
+        return;
+    }
+    const char *row = here->has_row ? "i" : "0";
+    const char *column = here->has_column ? "j" : "0";
+    const char *type = tdl_dtype_name(writer->grids[target].dtype);
+    int components = writer->grids[source].components;
+    bool is_pair = chance(writer, 40);
+    begin_line(writer, here);
+    if (is_pair) {
+        write_pattern(writer, here, 1, "if (w > 1) { i64 k = clamp(i64($i), 0, w - 2); ");
+    }
+    EMIT(writer, "g%d[%s, %s] %s %s(", target, row, column, chance(writer, 50) ? "=" : "+=", type);
+    for (int term = 0; term < (is_pair ? 2 : 1); term++) {
+        const char *at = !is_pair ? column : term == 0 ? "k" : "k + 1";
+        EMIT(writer, "%s", term > 0 ? " - " : "");
+        if (components == 0 || components == writer->grids[target].components) {
+            EMIT(writer, "g%d[%s, %s]", source, row, at);
+            continue;
+        }
+        for (int k = 0; k < components; k++) {
+            EMIT(writer, "%sg%d[%s, %s][%d] * %d", k > 0 ? " + " : "", source, row, at, k, k + 2);
+        }
+    }
+    EMIT(writer, is_pair ? "); }\n" : ");\n");
+}
+
 /* Floats receive small whole numbers, whose sum is the same in any order. */
 static void write_operand(generator *writer, const scope *here, tdl_dtype dtype) {
     EMIT(writer, "%s", tdl_dtype_name(dtype));
@@ -154,7 +185,7 @@ static scope divergent(const scope *here) {
 
 static void write_if(generator *writer, const scope *here) {
     begin_line(writer, here);
-    write_pattern(writer, here, 2, "if ($b)");
+    write_pattern(writer, here, 2, chance(writer, 30) ? "if ($u % 3 != 0)" : "if ($b)");
     write_block(writer, divergent(here));
     if (chance(writer, 45)) {
         begin_line(writer, here);
@@ -166,7 +197,7 @@ static void write_if(generator *writer, const scope *here) {
 static void write_switch(generator *writer, const scope *here) {
     scope inner = divergent(here);
     inner.may_break = true;
-    write_line(writer, here, "switch (i32($i) & 3) {");
+    write_line(writer, here, chance(writer, 35) ? "switch ($u & 3) {" : "switch (i32($i) & 3) {");
     for (int label = 0; label < 3; label++) {
         begin_line(writer, here);
         EMIT(writer, label < 2 ? "case %d:" : "default:", label);
@@ -223,6 +254,8 @@ static void write_statement(generator *writer, scope *here) {
         write_group_statement(writer, here);
     } else if (form < 2) {
         write_declaration(writer, here);
+    } else if (form == 2) {
+        write_wide_access(writer, here);
     } else if (form < 8) {
         write_assignment(writer, here);
     } else if (form < 10) {
