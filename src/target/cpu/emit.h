@@ -160,6 +160,17 @@ ll_value emit_lane_address(emitter *e, const ir_op *array, ll_value spilled, int
 void emit_gather(emitter *e, const access_group *group, ll_value *loaded);
 void emit_scatter(emitter *e, const ir_op *store, ll_value elements);
 
+/* emit_records.c */
+
+bool emit_is_records(const emitter *e, const access_group *group);
+void emit_load_records(emitter *e, const access_group *group, ll_value *loaded);
+void emit_store_records(emitter *e, const access_group *group, const ll_value *members);
+
+/* emit_permutes.c. The load gives the element `offset` places after its own. */
+
+bool emit_can_permute(const emitter *e, const ir_op *load);
+ll_value emit_permuted_load(emitter *e, const ir_op *load, int64_t offset);
+
 /* emit_atomic.c */
 void emit_atomic(emitter *e, const ir_op *atomic);
 

@@ -94,6 +94,12 @@ static access_form choose_form(emitter *e, access_plan *plan) {
                                                  : ACCESS_ROWS;
         }
     }
+    if (plan->access->opcode == IR_LOAD && emit_can_permute(e, plan->access)) {
+        return ACCESS_PERMUTED;
+    }
+    if (emit_is_records(e, plan->group)) {
+        return ACCESS_RECORDS;
+    }
     bool shares = plan->group->count > 1 && plan->access->opcode == IR_LOAD;
     return shares ? ACCESS_GATHERED_TOGETHER : ACCESS_LANE_BY_LANE;
 }
@@ -321,6 +327,12 @@ void emit_load(emitter *e, const ir_op *load) {
         loaded[0] = load_transposed(e, &plan);
     } else if (plan.form == ACCESS_MOSTLY_CONTIGUOUS) {
         loaded[0] = load_mostly_contiguous(e, &plan);
+    } else if (plan.form == ACCESS_RECORDS) {
+        emit_load_records(e, plan.group, loaded);
+    } else if (plan.form == ACCESS_PERMUTED) {
+        for (int i = 0; i < plan.group->count; i++) {
+            loaded[i] = emit_permuted_load(e, plan.access, plan.group->offsets[i]);
+        }
     } else if (plan.places) {
         load_windows(e, &plan, loaded);
     } else {
@@ -362,6 +374,8 @@ void emit_store(emitter *e, const ir_op *store) {
     }
     if (plan.form == ACCESS_TRANSPOSED) {
         store_transposed(e, &plan, members[0]);
+    } else if (plan.form == ACCESS_RECORDS) {
+        emit_store_records(e, plan.group, members);
     } else if (plan.places) {
         for (int lane = 0; lane < e->lanes; lane += plan.row_lanes) {
             ll_value window = fill_window(e, &plan, members, lane);

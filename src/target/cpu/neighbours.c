@@ -3,7 +3,7 @@
 
 enum {
     MOST_OPEN_GROUPS = 32,
-    WIDEST_GATHER_BYTES = 32,
+    WIDEST_RECORD_BYTES = 64,
     LARGEST_CONSTANT = 1 << 28
 };
 
@@ -78,7 +78,8 @@ static int64_t widest_span(const grouping *g, const ir_op *access) {
     if (shortest <= MAX_NEIGHBOURS) {
         return shortest > 1 && cpu_has_constant_steps(&steps) ? shortest : 0;
     }
-    return access->opcode == IR_LOAD ? WIDEST_GATHER_BYTES / ir_type_size(access->type) : 0;
+    int64_t most = WIDEST_RECORD_BYTES / ir_type_size(access->operands[0]->type);
+    return most < 2 * MAX_NEIGHBOURS ? most : 2 * MAX_NEIGHBOURS;
 }
 
 static bool has_offset(const access_group *group, int64_t offset) {

@@ -27,6 +27,8 @@ static const char *form_name(const reported_access *access) {
         [ACCESS_SHUFFLED] = "contiguous, shuffled",
         [ACCESS_TRANSPOSED] = "contiguous, transposed in registers",
         [ACCESS_MOSTLY_CONTIGUOUS] = "contiguous when its indices allow, else gathered",
+        [ACCESS_PERMUTED] = "chosen from one register",
+        [ACCESS_RECORDS] = "a record for each lane, transposed in registers",
         [ACCESS_GATHERED_TOGETHER] = "gathered with its neighbours",
         [ACCESS_LANE_BY_LANE] = "gathered",
         [ACCESS_PRIVATE_ATOMIC] = "on memory of the worker's own where possible",

@@ -1,0 +1,162 @@
+/* Neighbouring elements at unrelated places, as in an array of structures: each lane moves its
+ * record with one vector access, and registers are transposed. That takes a few shuffles for each
+ * value, where a gather takes a load for each lane. */
+#include "target/cpu/emit.h"
+
+enum {
+    NARROWEST_RECORD_BYTES = 16
+};
+
+/* Where the lanes' elements are: a linear index is followed, and any other has been spilled. */
+typedef struct record_places {
+    const ir_op *access;
+    ll_value spilled;
+} record_places;
+
+static const ir_op *array_of(const access_group *group) {
+    return group->members[0]->operands[0];
+}
+
+static int member_at(const access_group *group, int64_t offset) {
+    for (int i = 0; i < group->count; i++) {
+        if (group->offsets[i] == offset) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+/* The length of the record that starts at `offset`: a power of two, with no gap in it. */
+static int record_length(const emitter *e, const access_group *group, int64_t offset) {
+    int most = e->variant->vector_bytes / ir_type_size(array_of(group)->type);
+    int run = 0;
+    while (run < most && member_at(group, offset + run) >= 0) {
+        run++;
+    }
+    return run ? 1 << (31 - __builtin_clz((unsigned)run)) : 0;
+}
+
+bool emit_is_records(const emitter *e, const access_group *group) {
+    int size = ir_type_size(array_of(group)->type);
+    bool is_store = group->members[0]->opcode == IR_STORE;
+    int longest = 0;
+    for (int i = 0; i < group->count; i++) {
+        int length = record_length(e, group, group->offsets[i]);
+        longest = length > longest ? length : longest;
+    }
+    /* A gather serves a short, ragged group with a single load for each lane. */
+    bool suits_gather = !is_store && longest < group->span && group->span * size <= 32;
+    return e->lanes > 1 && longest > 1 && !suits_gather &&
+           (is_store || longest * size >= NARROWEST_RECORD_BYTES);
+}
+
+static record_places find_places(emitter *e, const ir_op *access) {
+    bool is_linear = emit_is_linear(e, access->operands[1]);
+    return (record_places){access,
+                           is_linear ? LL_NONE : emit_spill_indices(e, emit_indices(e, access))};
+}
+
+/* An inactive lane gets a buffer of the task's own. */
+static ll_value record_address(emitter *e, record_places places, int lane, int64_t offset) {
+    ll_writer *w = e->w;
+    const ir_op *array = places.access->operands[0];
+    const ir_op *index = places.access->operands[1];
+    ll_type type = emit_element_type(array, 0);
+    ll_value address;
+    if (places.spilled.name) {
+        address = emit_lane_address(e, array, places.spilled, lane);
+    } else {
+        address = ll_offset(w, e->arrays[array->id].address, type, emit_first(e, index));
+        for (int d = 0; d < LANE_DIMENSIONS; d++) {
+            ll_value steps =
+                ll_binary_with(w, "mul", emit_step(e, index, d), emit_place(e, lane, d));
+            address = ll_offset(w, address, type, steps);
+        }
+    }
+    address = ll_offset_by(w, address, type, offset);
+    if (!e->mask.lanes.name) {
+        return address;
+    }
+    ll_value word = ll_bits(w, ll_slice(w, e->mask.lanes, lane - lane % MOST_MASK_BITS,
+                                        e->lanes < MOST_MASK_BITS ? e->lanes : MOST_MASK_BITS));
+    ll_value bit = ll_binary_with(w, "and", word, (int64_t)((uint64_t)1 << lane % MOST_MASK_BITS));
+    return ll_select(w, ll_compare_with(w, "ne", bit, 0), address, e->buffers[0]);
+}
+
+/* Puts the even elements before the odd ones, a register at a time. */
+static ll_value unzip(emitter *e, ll_value vector) {
+    ll_writer *w = e->w;
+    int half = vector.type.lanes / 2;
+    int lanes = 8 * e->variant->vector_bytes / vector.type.bits;
+    lanes = lanes < half ? lanes : half;
+    int64_t *order = ARENA_ARRAY(e->memory, int64_t, 2 * lanes);
+    for (int i = 0; i < 2 * lanes; i++) {
+        order[i] = 2 * (i % lanes) + i / lanes;
+    }
+    int pairs = half / lanes;
+    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, 2 * pairs);
+    for (int pair = 0; pair < pairs; pair++) {
+        ll_value low = ll_slice(w, vector, 2 * pair * lanes, lanes);
+        ll_value high = ll_slice(w, vector, (2 * pair + 1) * lanes, lanes);
+        parts[pair] = ll_shuffle(w, low, high, order, lanes);
+        parts[pairs + pair] = ll_shuffle(w, low, high, order + lanes, lanes);
+    }
+    return ll_concatenate(w, parts, 2 * pairs);
+}
+
+/* Gives the records' first elements, then their second, and so on. */
+static ll_value load_record(emitter *e, record_places places, int64_t offset, int length) {
+    const ir_op *array = places.access->operands[0];
+    ll_value *records = ARENA_ARRAY(e->memory, ll_value, e->lanes);
+    for (int lane = 0; lane < e->lanes; lane++) {
+        records[lane] =
+            ll_load(e->w, emit_element_type(array, length), record_address(e, places, lane, offset),
+                    e->arrays[array->id].load_notes);
+    }
+    ll_value all = emit_in_registers(e, ll_concatenate(e->w, records, e->lanes));
+    for (int left = length; left > 1; left /= 2) {
+        all = unzip(e, all);
+    }
+    return all;
+}
+
+void emit_load_records(emitter *e, const access_group *group, ll_value *loaded) {
+    record_places places = find_places(e, group->members[0]);
+    for (int64_t offset = group->lowest; offset < group->lowest + group->span;) {
+        int length = record_length(e, group, offset);
+        ll_value all = length ? load_record(e, places, offset, length) : LL_NONE;
+        for (int i = 0; i < group->count; i++) {
+            int64_t place = group->offsets[i] - offset;
+            if (place >= 0 && place < length) {
+                loaded[i] = ll_slice(e->w, all, (int)place * e->lanes, e->lanes);
+            }
+        }
+        offset += length ? length : 1;
+    }
+}
+
+static void store_record(emitter *e, record_places places, int64_t offset, const ll_value *fields,
+                         int length) {
+    ll_value all = emit_interleave(e, ll_concatenate(e->w, fields, length), length);
+    all = emit_in_registers(e, all);
+    for (int lane = 0; lane < e->lanes; lane++) {
+        ll_store(e->w, ll_slice(e->w, all, lane * length, length),
+                 record_address(e, places, lane, offset),
+                 e->arrays[places.access->operands[0]->id].store_notes);
+    }
+}
+
+void emit_store_records(emitter *e, const access_group *group, const ll_value *members) {
+    record_places places = find_places(e, group->members[0]);
+    for (int64_t offset = group->lowest; offset < group->lowest + group->span;) {
+        int length = record_length(e, group, offset);
+        ll_value fields[MAX_NEIGHBOURS];
+        for (int i = 0; i < length; i++) {
+            fields[i] = members[member_at(group, offset + i)];
+        }
+        if (length) {
+            store_record(e, places, offset, fields, length);
+        }
+        offset += length ? length : 1;
+    }
+}
