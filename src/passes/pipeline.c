@@ -33,6 +33,7 @@ static const struct {
     {"lowering messages", pass_lower_messages},
     {"lowering halves", pass_lower_halves},
     {"flattening arrays", pass_flatten_arrays},
+    {"sharing loads", pass_share_loads},
     {"ordering axes", pass_order_axes},
     {"simplifying flat code", simplify},
     {"splitting tasks", pass_split_tasks},

@@ -22,6 +22,7 @@ pass pass_contain_exits;
 pass pass_lower_messages;
 pass pass_lower_halves;
 pass pass_flatten_arrays;
+pass pass_share_loads;
 pass pass_order_axes;
 pass pass_split_tasks;
 
