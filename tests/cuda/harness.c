@@ -20,10 +20,14 @@ int harness_open(void **state) {
     return cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxPushCurrent(context);
 }
 
+CUresult harness_unload_last(void) {
+    return cuModuleUnload(modules.items[--modules.count]);
+}
+
 int harness_close(void **state) {
     (void)state;
     while (modules.count) {
-        cuModuleUnload(modules.items[--modules.count]);
+        harness_unload_last();
     }
     while (allocations.count) {
         cuMemFree(allocations.items[--allocations.count]);

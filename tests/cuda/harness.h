@@ -23,6 +23,10 @@ int harness_close(void **state);
 
 /* Compiles with NVRTC, after typedefs for the types of stdint.h, and loads the PTX. */
 CUmodule harness_compile(const char *source);
+
+/* Unloads the module that was compiled last. */
+CUresult harness_unload_last(void);
+
 CUfunction harness_kernel(CUmodule module, const char *name);
 
 /* Device memory that holds a copy of `bytes`, unless that is NULL. */

@@ -46,6 +46,7 @@ static int open_device(void **state) {
     return !gpu || !module;
 }
 
+/* Fails if anything is left behind. */
 static int close_after_fault(void **state) {
     (void)state;
     unsetenv("STAND_IN_CUDA_MEMORY");
@@ -55,16 +56,13 @@ static int close_after_fault(void **state) {
     tdl_scope_end(scope);
     tdl_module_free(module);
     tdl_device_close(gpu);
-    return 0;
+    CUcontext current = NULL;
+    return cuCtxGetCurrent(&current) || current ||
+           stand_in_read_counts().live_objects != at_start.live_objects;
 }
 
-/* Nothing may be left behind, or have upset the driver. */
 static int close_device(void **state) {
-    close_after_fault(state);
-    stand_in_counts counts = stand_in_read_counts();
-    CUcontext current = NULL;
-    return cuCtxGetCurrent(&current) || current || counts.live_objects != at_start.live_objects ||
-           counts.failures != at_start.failures;
+    return close_after_fault(state) || stand_in_read_counts().failures != at_start.failures;
 }
 
 static tdl_array *zeros(tdl_device *on, int64_t count) {

@@ -156,7 +156,7 @@ static void unloading_what_queued_work_uses_is_a_fault(void **state) {
     CUmodule module = harness_compile(CUDA_SOURCE(KERNEL nothing(){}));
     assert_cuda(
         cuLaunchKernel(harness_kernel(module, "nothing"), 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
-    assert_refused(cuModuleUnload(module), CUDA_ERROR_LAUNCH_FAILED, "lost its module");
+    assert_refused(harness_unload_last(), CUDA_ERROR_LAUNCH_FAILED, "lost its module");
 }
 
 static void a_missing_or_wrong_context_is_refused(void **state) {

@@ -62,7 +62,7 @@ CUresult driver_enter(CUcontext *context) {
         return driver_leave(
             driver_refuse(CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context"));
     }
-    return (*context)->fault ? driver_leave((*context)->fault) : CUDA_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 CUresult driver_leave(CUresult result) {

@@ -74,7 +74,11 @@ CUresult driver_enter(CUcontext *context);
 CUresult driver_leave(CUresult result);
 
 /* Defines an entry point whose body is the call `body`, which may use `context`. */
-#define DRIVER_ENTRY(body)                                                                         \
+#define DRIVER_ENTRY(body) DRIVER_RELEASE(context->fault ? context->fault : (body))
+
+/* The same for one that frees something. It works after a fault too, because this driver does not
+ * free a context's objects along with the context. */
+#define DRIVER_RELEASE(body)                                                                       \
     CUcontext context = NULL;                                                                      \
     CUresult refusal = driver_enter(&context);                                                     \
     return refusal ? refusal : driver_leave(body)

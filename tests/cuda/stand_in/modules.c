@@ -89,7 +89,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned option
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-    DRIVER_ENTRY(unload_module(context, (ptx_module *)module));
+    DRIVER_RELEASE(unload_module(context, (ptx_module *)module));
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {

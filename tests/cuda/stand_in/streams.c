@@ -159,7 +159,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
-    DRIVER_ENTRY(destroy_stream(context, stream));
+    DRIVER_RELEASE(destroy_stream(context, stream));
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -212,7 +212,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
 }
 
 CUresult cuEventDestroy(CUevent event) {
-    DRIVER_ENTRY(destroy_event(event));
+    DRIVER_RELEASE(destroy_event(event));
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {

@@ -46,7 +46,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-    DRIVER_ENTRY(release(address));
+    DRIVER_RELEASE(release(address));
 }
 
 CUresult cuMemAllocHost(void **pointer, size_t size) {
@@ -54,7 +54,7 @@ CUresult cuMemAllocHost(void **pointer, size_t size) {
 }
 
 CUresult cuMemFreeHost(void *pointer) {
-    DRIVER_ENTRY(release_on_host(pointer));
+    DRIVER_RELEASE(release_on_host(pointer));
 }
 
 static char *destination_of(const queued_work *work) {
