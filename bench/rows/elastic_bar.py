@@ -79,7 +79,7 @@ def planar(components: tuple[int, ...], grid: tuple[int, int]) -> Array:
 
 
 class ElasticBar(Row):
-    name = "elastic_bar"
+    name = "elastic-bar"
     title = "Elastic bar, one frame at quality 6"
     target = 2
     absolute_tolerance = 5e-3
@@ -106,9 +106,6 @@ class ElasticBar(Row):
         binding.launcher(binding.load_kernel(SOURCE, "start"), (x, v, deformation, mass, self.h))()
         return x, v, deformation, stress, mass, *(planar((2,), self.nodes) for _ in range(4))
 
-    def contenders(self) -> dict[str, Callable[[], Call | None]]:
-        return {"treadle": self.treadle, "treadle_split": self.split, "taichi": self.taichi}
-
     def treadle(self) -> Call:
         arrays = self.started()
         kernel = binding.load_kernel(SOURCE, "advance")
@@ -119,6 +116,31 @@ class ElasticBar(Row):
             return arrays[1]
 
         return frame
+
+    def taichi(self) -> Call:
+        from bench.elastic_bar_taichi import create
+
+        step, velocities = create(self.particles, self.h, self.dt)
+        advance = peers.taichi_call(partial(repeat, step, self.steps), ())
+
+        def frame() -> Deferred:
+            advance()
+            return Deferred(velocities.to_numpy)
+
+        return frame
+
+
+class MergedBar(ElasticBar):
+    name = "elastic-bar-merged"
+    title = "The bar's six loops in one kernel, beside the same in six"
+    target = 0.95
+    in_mean = False
+
+    def __init__(self) -> None:
+        super().__init__(quality=3)
+
+    def contenders(self) -> dict[str, Callable[[], Call | None]]:
+        return {"treadle": self.treadle, "six kernels": self.split}
 
     def split(self) -> Call:
         arrays = self.started()
@@ -140,18 +162,6 @@ class ElasticBar(Row):
             for loop in loops * self.steps:
                 loop()
             return arrays[1]
-
-        return frame
-
-    def taichi(self) -> Call:
-        from bench.elastic_bar_taichi import create
-
-        step, velocities = create(self.particles, self.h, self.dt)
-        advance = peers.taichi_call(partial(repeat, step, self.steps), ())
-
-        def frame() -> Deferred:
-            advance()
-            return Deferred(velocities.to_numpy)
 
         return frame
 

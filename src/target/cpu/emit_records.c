@@ -56,31 +56,57 @@ static record_places find_places(emitter *e, const ir_op *access) {
                            is_linear ? LL_NONE : emit_spill_indices(e, emit_indices(e, access))};
 }
 
-/* An inactive lane gets a buffer of the task's own. */
-static ll_value record_address(emitter *e, record_places places, int lane, int64_t offset) {
+static ll_value is_active(emitter *e, int lane) {
     ll_writer *w = e->w;
-    const ir_op *array = places.access->operands[0];
-    const ir_op *index = places.access->operands[1];
-    ll_type type = emit_element_type(array, 0);
-    ll_value address;
-    if (places.spilled.name) {
-        address = emit_lane_address(e, array, places.spilled, lane);
-    } else {
-        address = ll_offset(w, e->arrays[array->id].address, type, emit_first(e, index));
-        for (int d = 0; d < LANE_DIMENSIONS; d++) {
-            ll_value steps =
-                ll_binary_with(w, "mul", emit_step(e, index, d), emit_place(e, lane, d));
-            address = ll_offset(w, address, type, steps);
-        }
-    }
-    address = ll_offset_by(w, address, type, offset);
-    if (!e->mask.lanes.name) {
-        return address;
-    }
     ll_value word = ll_bits(w, ll_slice(w, e->mask.lanes, lane - lane % MOST_MASK_BITS,
                                         e->lanes < MOST_MASK_BITS ? e->lanes : MOST_MASK_BITS));
     ll_value bit = ll_binary_with(w, "and", word, (int64_t)((uint64_t)1 << lane % MOST_MASK_BITS));
-    return ll_select(w, ll_compare_with(w, "ne", bit, 0), address, e->buffers[0]);
+    return ll_compare_with(w, "ne", bit, 0);
+}
+
+static ll_value lane_start(emitter *e, record_places places, int lane) {
+    ll_writer *w = e->w;
+    const ir_op *array = places.access->operands[0];
+    if (places.spilled.name) {
+        return emit_lane_address(e, array, places.spilled, lane);
+    }
+    const ir_op *index = places.access->operands[1];
+    ll_value steps = ll_zero(LL_I64);
+    for (int d = 0; d < LANE_DIMENSIONS; d++) {
+        ll_value along = ll_binary_with(w, "mul", emit_step(e, index, d), emit_place(e, lane, d));
+        steps = ll_binary(w, "add", steps, along);
+    }
+    if (e->mask.lanes.name && e->mask.is_tail) {
+        steps = ll_select(w, is_active(e, lane), steps, ll_zero(LL_I64));
+    }
+    ll_type type = emit_element_type(array, 0);
+    ll_value first = ll_offset(w, e->arrays[array->id].address, type, emit_first(e, index));
+    return ll_offset(w, first, type, steps);
+}
+
+/* In a tail, the missing lanes of a linear index go where lane 0 does, which costs nothing for each
+ * record. Any other inactive lane gets a buffer of the task's own. */
+static ll_value record_address(emitter *e, record_places places, int lane, int64_t offset) {
+    ll_type type = emit_element_type(places.access->operands[0], 0);
+    ll_value address = ll_offset_by(e->w, lane_start(e, places, lane), type, offset);
+    if (!e->mask.lanes.name || (e->mask.is_tail && !places.spilled.name)) {
+        return address;
+    }
+    return ll_select(e->w, is_active(e, lane), address, e->buffers[0]);
+}
+
+/* Asks for the same record of the next vector along the row, which no processor foresees. */
+static void prefetch_next(emitter *e, record_places places, ll_value address) {
+    const ir_op *array = places.access->operands[0];
+    int row = e->program->schedule.row_dimension;
+    if (places.spilled.name || !ir_is_parameter(array)) {
+        return;
+    }
+    ll_value ahead =
+        ll_binary_with(e->w, "mul", emit_step(e, places.access->operands[1], row), e->widths[row]);
+    LL_CALL(e->w, LL_VOID, "llvm.prefetch",
+            ll_offset(e->w, address, emit_element_type(array, 0), ahead), ll_zero(LL_I32),
+            ll_integer(e->w, LL_I32, 3), ll_integer(e->w, LL_I32, 1));
 }
 
 /* Puts the even elements before the odd ones, a register at a time. */
@@ -109,9 +135,10 @@ static ll_value load_record(emitter *e, record_places places, int64_t offset, in
     const ir_op *array = places.access->operands[0];
     ll_value *records = ARENA_ARRAY(e->memory, ll_value, e->lanes);
     for (int lane = 0; lane < e->lanes; lane++) {
-        records[lane] =
-            ll_load(e->w, emit_element_type(array, length), record_address(e, places, lane, offset),
-                    e->arrays[array->id].load_notes);
+        ll_value address = record_address(e, places, lane, offset);
+        prefetch_next(e, places, address);
+        records[lane] = ll_load(e->w, emit_element_type(array, length), address,
+                                e->arrays[array->id].load_notes);
     }
     ll_value all = emit_in_registers(e, ll_concatenate(e->w, records, e->lanes));
     for (int left = length; left > 1; left /= 2) {
@@ -139,9 +166,11 @@ static void store_record(emitter *e, record_places places, int64_t offset, const
                          int length) {
     ll_value all = emit_interleave(e, ll_concatenate(e->w, fields, length), length);
     all = emit_in_registers(e, all);
-    for (int lane = 0; lane < e->lanes; lane++) {
-        ll_store(e->w, ll_slice(e->w, all, lane * length, length),
-                 record_address(e, places, lane, offset),
+    /* Lane 0 comes last, and so overwrites what missing lanes have put in its place. */
+    for (int lane = e->lanes - 1; lane >= 0; lane--) {
+        ll_value address = record_address(e, places, lane, offset);
+        prefetch_next(e, places, address);
+        ll_store(e->w, ll_slice(e->w, all, lane * length, length), address,
                  e->arrays[places.access->operands[0]->id].store_notes);
     }
 }
