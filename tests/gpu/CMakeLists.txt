@@ -12,8 +12,9 @@ treadle_test_program(test_schedules test_schedules.c)
 target_link_libraries(test_schedules PRIVATE interpreted_gpu)
 treadle_device_tests(test_schedules COMMAND test_schedules <DEVICE>
   DEVICES interpreted-opencl interpreted-cuda)
-treadle_device_tests(test_schedules COMMAND test_schedules <DEVICE> DEVICES opencl cuda
-  LABELS unsanitized)
+treadle_device_tests(test_schedules COMMAND test_schedules <DEVICE> DEVICES opencl LABELS unsanitized)
+treadle_device_tests(test_schedules COMMAND test_schedules <DEVICE> DEVICES cuda
+  LABELS unsanitized gpu_sanitizer)
 treadle_test(test_schedules_oclgrind LABELS unsanitized
   COMMAND "${under_oclgrind}" $<TARGET_FILE:test_schedules> opencl)
 
@@ -27,7 +28,7 @@ if(OPENCL_INCLUDE_DIR)
 endif()
 
 treadle_test_program(test_generated_code test_generated_code.c)
-treadle_cuda_test(test_generated_code COMMAND test_generated_code)
+treadle_cuda_test(test_generated_code EMULATED COMMAND test_generated_code LABELS unsanitized)
 if(cuda_toolkit_found)
   target_sources(test_generated_code PRIVATE nvrtc_declarations.c)
   target_include_directories(test_generated_code SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
@@ -55,6 +56,16 @@ if(TREADLE_WHOLE_OPENCL_SUITE)
 endif()
 treadle_test(language_opencl COMMAND ${suite} opencl ${driver_cases} ${settings})
 treadle_cuda_test(language_cuda COMMAND ${suite} cuda ${settings})
+
+treadle_cuda_test(language_cuda_raw
+  COMMAND ${suite} --except contention cuda raw.tdl atomics.tdl ${settings} LABELS gpu_sanitizer)
+
+# From sm_100 on, NVRTC has a second code generator, with faults of its own.
+treadle_cuda_test(language_cuda_sm_120 EMULATED
+  COMMAND ${suite} cuda control.tdl integers.tdl raw.tdl ${settings}
+  ENVIRONMENT STAND_IN_CUDA_ARCHITECTURE=129)
+treadle_cuda_test(test_schedules_cuda_sm_120 EMULATED COMMAND test_schedules cuda ${settings}
+  ENVIRONMENT STAND_IN_CUDA_ARCHITECTURE=129)
 
 foreach(architecture sm_75 sm_90)
   treadle_cuda_test(gpu_resources_${architecture} EMULATED

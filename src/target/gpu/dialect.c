@@ -62,6 +62,7 @@ const gpu_dialect opencl_dialect = {
     .mul_hi = {{"mul_hi($a, $b)", "mul_hi($a, $b)"},
                {"(u32)mul_hi($A, $B)", "(u64)mul_hi($A, $B)"}},
     .wide_types = {"uint4", "ulong2"},
+    .disguise_pointer = "",
     .atomics = {OPENCL_ATOMICS("atomic_"), OPENCL_ATOMICS("atom_")},
     .atomic_pointee = "volatile ",
 };
@@ -165,6 +166,10 @@ const gpu_dialect cuda_dialect = {
     .mul_hi = {{"__umulhi($a, $b)", "__umul64hi($a, $b)"},
                {"(u32)__mulhi($A, $B)", "(u64)__mul64hi($A, $B)"}},
     .wide_types = {"uint4", "ulonglong2"},
+    /* From sm_100 on, NVRTC 13.0 merges an aligned access and its unaligned twin into the first. */
+    .disguise_pointer = "    i64 zero = 0;\n"
+                        "    asm(\"\" : \"+l\"(zero));\n"
+                        "    at += zero;\n",
     .atomics = {CUDA_ATOMICS("u32"), CUDA_ATOMICS("u64")},
     .atomic_pointee = "",
 };

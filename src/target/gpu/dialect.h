@@ -41,6 +41,8 @@ typedef struct gpu_dialect {
     const char *clz[2];
     const char *mul_hi[2][2];  /* Unsigned, then signed. */
     const char *wide_types[2]; /* 16 bytes, as words of each size. */
+    /* Statements after which the compiler cannot tell that the pointer `at` is unchanged. */
+    const char *disguise_pointer;
 
     /* By ir_atomic_kind, on a pointer, a value, and for a comparing exchange a new value. */
     const char *atomics[2][IR_ATOMIC_COMPARE_EXCHANGE + 1];

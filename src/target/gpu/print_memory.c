@@ -203,18 +203,18 @@ static const char *pack(printer *self, const wide_layout *layout, const char *wi
 static void print_tested_load(printer *self, const wide_layout *layout, const char *name) {
     const char *global = self->dialect->global;
     text_format(&self->globals,
-                "\n%s%s %s(%sconst %s *from) {\n"
-                "    if ((u64)from %% sizeof(%s) == 0) {\n"
-                "        return *(%sconst %s *)from;\n"
+                "\n%s%s %s(%sconst %s *at) {\n"
+                "    if ((u64)at %% sizeof(%s) == 0) {\n"
+                "        return *(%sconst %s *)at;\n"
                 "    }\n"
+                "%s"
                 "    %s words;\n",
                 self->dialect->helper, layout->type, name, global,
                 printer_element_type(layout->element), layout->type, global, layout->type,
-                layout->type);
+                self->dialect->disguise_pointer, layout->type);
     expression elements[GPU_WIDEST_ACCESS];
     for (int k = 0; k < layout->count; k++) {
-        elements[k] =
-            (expression){arena_format(self->memory, "from[%d]", k), layout->element, false};
+        elements[k] = (expression){arena_format(self->memory, "at[%d]", k), layout->element, false};
     }
     for (int word = 0; word < layout->word_count; word++) {
         text_format(&self->globals, "    %s\n", pack(self, layout, "words", word, elements));
@@ -225,16 +225,17 @@ static void print_tested_load(printer *self, const wide_layout *layout, const ch
 static void print_tested_store(printer *self, const wide_layout *layout, const char *name) {
     const char *global = self->dialect->global;
     text_format(&self->globals,
-                "\n%svoid %s(%s%s *to, %s words) {\n"
-                "    if ((u64)to %% sizeof(%s) == 0) {\n"
-                "        *(%s%s *)to = words;\n"
+                "\n%svoid %s(%s%s *at, %s words) {\n"
+                "    if ((u64)at %% sizeof(%s) == 0) {\n"
+                "        *(%s%s *)at = words;\n"
                 "        return;\n"
                 "    }\n",
                 self->dialect->helper, name, global, printer_element_type(layout->element),
                 layout->type, layout->type, global, layout->type);
+    text_append(&self->globals, self->dialect->disguise_pointer);
     for (int k = 0; k < layout->count; k++) {
         expression value = printer_bitcast(self, layout->element, unpack(self, layout, "words", k));
-        text_format(&self->globals, "    to[%d] = %s;\n", k, value.text);
+        text_format(&self->globals, "    at[%d] = %s;\n", k, value.text);
     }
     text_append(&self->globals, "}\n");
 }
