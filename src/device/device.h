@@ -10,6 +10,7 @@
 
 typedef struct device device;
 typedef struct device_code device_code;
+struct matrix_product;
 
 /* A place in a buffer. The handle is an address on the CPU and on CUDA, and a cl_mem on OpenCL. */
 typedef struct device_pointer {
@@ -78,6 +79,11 @@ typedef struct device_operations {
     /* Runs `work` on the device's threads, once for each chunk, for algorithms on host memory. */
     void (*run_on_host)(device *self, void (*work)(void *context, int worker, int64_t chunk),
                         void *context, int64_t chunk_count);
+
+    /* Has a BLAS library do the products of matrix_product.h. It leaves `*is_done` false, and
+     * does nothing, when it has no library. */
+    tdl_status (*multiply_matrices)(device *self, const struct matrix_product *product,
+                                    bool *is_done);
 
     /* In place of compiling: runs a kernel's first IR to its end, with a view per parameter. */
     tdl_status (*interpret)(device *self, const ir_function *kernel, const device_view *arguments,

@@ -37,6 +37,9 @@ tdl_status lang_module_embedded(const char *name, const lang_binding *bindings, 
 /* Positions in IR point into the module's sources, so it must outlive such IR. Accepts NULL. */
 void lang_module_free(lang_module *module);
 
+/* Has lang_module_free end with `release(context)`, which can let go of a binding's module. */
+void lang_module_on_free(lang_module *module, void (*release)(void *context), void *context);
+
 const char *lang_module_name(const lang_module *module);
 
 /* Kernels and functions together, in source order, imported ones after the file's own. */

@@ -122,8 +122,16 @@ lang_module *module_load_builtins(arena *memory, const char *name) {
 void lang_module_free(lang_module *module) {
     if (module) {
         arena_free(&module->own_memory);
+        if (module->release) {
+            module->release(module->release_context);
+        }
         free(module);
     }
+}
+
+void lang_module_on_free(lang_module *module, void (*release)(void *context), void *context) {
+    module->release = release;
+    module->release_context = context;
 }
 
 const char *lang_module_name(const lang_module *module) {

@@ -214,6 +214,8 @@ struct lang_module {
     LIST(symbol *) globals; /* In source order. */
     LIST(symbol *) ordered; /* Each after those it uses. */
     LIST(lang_function *) functions;
+    void (*release)(void *context);
+    void *release_context;
 };
 
 /* What a file says before it is parsed. */

@@ -1,5 +1,6 @@
 /* Opens the CPU device, and does its copies. Every operation has finished when it returns. */
 #include "device/cpu/cpu_device.h"
+#include "device/matrix_product.h"
 
 #include "ir/cpu_variant.h"
 
@@ -113,6 +114,7 @@ static const device_operations operations = {
     .unload = cpu_code_unload,
     .launch = cpu_launch,
     .run_on_host = run_on_host,
+    .multiply_matrices = cpu_multiply_matrices,
 };
 
 static void write_title(device *self) {

@@ -2,6 +2,8 @@
  * share, so that their pointers and streams are valid here. */
 #include "device/cuda/cuda_device.h"
 
+#include "device/matrix_product.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +75,7 @@ static tdl_status set_stream(device *self, void *queue) {
 /* ---- Opening and closing ---- */
 
 static void release_resources(cuda_device *gpu) {
+    cuda_blas_release(gpu->blas);
     if (gpu->stream) {
         cuda_drain(gpu);
     }
@@ -116,6 +119,7 @@ static const device_operations operations = {.close = close_device,
                                              .unload = cuda_unload,
                                              .launch = cuda_launch,
                                              .launch_timed = cuda_launch_timed,
+                                             .multiply_matrices = cuda_multiply_matrices,
                                              .native_queue = current_stream,
                                              .set_native_queue = set_stream};
 

@@ -21,6 +21,9 @@ typedef struct cuda_device {
 
     void *workspace;
     size_t workspace_bytes;
+
+    void *blas; /* The cuBLAS handle, once a product has needed it. */
+    bool lacks_blas;
 } cuda_device;
 
 /* Driver calls stand between these two, which make the device's context current and then restore

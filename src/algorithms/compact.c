@@ -1,0 +1,246 @@
+/* Compaction: masks, nonzero, repeat and unique. Each turns a running count into indices. */
+#include "algorithms/algorithm.h"
+
+/* The running count of the nonzero elements of an array that has some elements, and their total. */
+static tdl_array *count_nonzero(tdl_array *array, int64_t *total) {
+    tdl_array *mask = algorithm_cast(algorithm_flatten(array), TDL_BOOL);
+    tdl_array *counts =
+        tdl_cumulative(TDL_SUM, mask, 0, tdl_size(array) <= INT32_MAX ? TDL_I32 : TDL_I64, false);
+    return algorithm_read_integer(tdl_index(counts, 0, -1), total) ? NULL : counts;
+}
+
+tdl_array *algorithm_flat_nonzero(tdl_array *array) {
+    if (tdl_size(array) <= 0) {
+        return tdl_empty(tdl_device_of(array), TDL_I64, TDL_SHAPE(0));
+    }
+    tdl_scope scope = tdl_scope_begin();
+    int64_t total = 0;
+    tdl_array *counts = count_nonzero(array, &total);
+    tdl_array *places = counts ? tdl_empty(array->device, TDL_I64, TDL_SHAPE(total)) : NULL;
+    tdl_status status =
+        tdl_launch(algorithm_kernel(ALGORITHM_SCAN, "list_counted"), places, counts);
+    return tdl_scope_return(scope, status ? NULL : places);
+}
+
+static tdl_status check_mask(const char *name, tdl_array *array, tdl_array *mask) {
+    if (!operand_arrays_device(name, (tdl_array *[]){array, mask}, 2)) {
+        return tdl_error_status();
+    }
+    if (mask->view.dtype != TDL_BOOL) {
+        return error_set(TDL_ERROR_TYPE, "%s: the mask must be bool, not %s", name,
+                         tdl_dtype_name(mask->view.dtype));
+    }
+    bool fits =
+        mask->view.rank <= array->view.rank && array->view.rank - mask->view.rank < TDL_MAX_RANK;
+    for (int axis = 0; fits && axis < mask->view.rank; axis++) {
+        fits = mask->view.extents[axis] == array->view.extents[axis];
+    }
+    shape_text shown[2];
+    return fits ? TDL_OK
+                : error_set(TDL_ERROR_INDEX,
+                            "%s: a mask of shape %s does not match the leading axes of %s", name,
+                            shape_format(&shown[0], mask->view.rank, mask->view.extents),
+                            shape_format(&shown[1], array->view.rank, array->view.extents));
+}
+
+/* The array's shape, with one axis of that extent for those of the mask. */
+static tdl_shape masked_shape(draft *shape, const tdl_array *array, const tdl_array *mask,
+                              int64_t extent) {
+    draft_begin(shape, 0);
+    draft_add_axis(shape, extent, 0);
+    draft_add_axes(shape, array, mask->view.rank, array->view.rank);
+    return draft_shape(shape);
+}
+
+tdl_array *tdl_masked_select(tdl_array *array, tdl_array *mask) {
+    if (check_mask("masked_select", array, mask)) {
+        return NULL;
+    }
+    tdl_scope scope = tdl_scope_begin();
+    draft shape;
+    tdl_array *merged = tdl_reshape(array, masked_shape(&shape, array, mask, tdl_size(mask)));
+    tdl_array *selected = tdl_take(merged, algorithm_flat_nonzero(mask), 0);
+    return tdl_scope_return(scope, tdl_eval(selected) ? NULL : selected);
+}
+
+/* The value as an array of the target's shape, which is right wherever the mask is true. */
+static tdl_array *spread_value(const char *name, tdl_array *array, tdl_array *mask,
+                               tdl_value value) {
+    draft shape;
+    tdl_dtype dtype = array->view.dtype;
+    int trailing = array->view.rank - mask->view.rank;
+    if (value.kind != TDL_VALUE_ARRAY || tdl_rank(value.as.array) <= trailing) {
+        return algorithm_broadcast(name, value, array, dtype, operand_shape(array));
+    }
+    int64_t total = 0;
+    tdl_array *counts = tdl_size(mask) > 0 ? count_nonzero(mask, &total) : mask;
+    tdl_array *listed = counts ? algorithm_broadcast(name, value, array, dtype,
+                                                     masked_shape(&shape, array, mask, total))
+                               : NULL;
+    if (!listed || total == 0) {
+        return listed ? array : NULL;
+    }
+    return tdl_reshape(tdl_take(listed, tdl_maximum(tdl_sub(counts, 1), 0), 0),
+                       operand_shape(array));
+}
+
+tdl_status tdl_masked_assignv(tdl_array *array, tdl_array *mask, tdl_value value) {
+    const char *name = "masked_assign";
+    if (check_mask(name, array, mask)) {
+        return tdl_error_status();
+    }
+    tdl_scope scope = tdl_scope_begin();
+    int64_t extents[TDL_MAX_RANK];
+    for (int axis = 0; axis < array->view.rank; axis++) {
+        extents[axis] = axis < mask->view.rank ? mask->view.extents[axis] : 1;
+    }
+    tdl_array *spread = spread_value(name, array, mask, value);
+    tdl_array *chosen =
+        spread ? tdl_where(tdl_reshape(mask, (tdl_shape){array->view.rank, extents}), spread, array)
+               : NULL;
+    tdl_status status = tdl_assign(array, chosen);
+    tdl_scope_end(scope);
+    return status;
+}
+
+tdl_status tdl_nonzero(tdl_array *array, tdl_array **indices, size_t count) {
+    for (size_t k = 0; indices && k < count; k++) {
+        indices[k] = NULL;
+    }
+    if (!operand_is_given(array)) {
+        return tdl_error_status();
+    }
+    int rank = array->view.rank;
+    if (rank == 0 || !indices || count != (size_t)rank) {
+        return error_set(
+            TDL_ERROR_VALUE,
+            "nonzero: needs at least one axis and a place for each, but has rank %d and %zu places",
+            rank, indices ? count : 0);
+    }
+    tdl_scope scope = tdl_scope_begin();
+    tdl_array *found[TDL_MAX_RANK];
+    tdl_array **places[TDL_MAX_RANK];
+    tdl_array *rest = algorithm_flat_nonzero(array);
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        found[axis] = axis > 0 ? tdl_remainder(rest, array->view.extents[axis]) : rest;
+        rest = axis > 0 ? tdl_floor_divide(rest, array->view.extents[axis]) : NULL;
+        places[axis] = &indices[axis];
+    }
+    return algorithm_return(scope, tdl_evalv(found, count), found, places, rank);
+}
+
+static tdl_status check_repeats(int64_t least, int64_t most, int64_t extent) {
+    if (least < 0) {
+        return error_set(TDL_ERROR_VALUE, "repeat: a count of repeats is negative: %lld",
+                         (long long)least);
+    }
+    if (extent > 0 && most >= INT64_MAX / extent) {
+        return error_set(TDL_ERROR_VALUE, "repeat: %lld repeats are too many", (long long)most);
+    }
+    return TDL_OK;
+}
+
+static tdl_array *repeat_evenly(tdl_array *array, int64_t repeats, int axis) {
+    int64_t extent = array->view.extents[axis];
+    if (check_repeats(repeats, repeats, extent)) {
+        return NULL;
+    }
+    int64_t folded[3];
+    algorithm_fold_shape(array, axis, axis + 1, folded);
+    tdl_array *apart = tdl_reshape(array, TDL_SHAPE(folded[0], extent, 1, folded[2]));
+    tdl_array *repeated =
+        tdl_copy(tdl_broadcast_to(apart, TDL_SHAPE(folded[0], extent, repeats, folded[2])));
+    draft shape;
+    return tdl_reshape(repeated, algorithm_shape_with(&shape, array, axis, extent * repeats));
+}
+
+static tdl_array *repeat_each(tdl_array *array, tdl_array *repeats, int axis) {
+    int64_t extent = array->view.extents[axis];
+    int64_t least = 0;
+    int64_t most = 0;
+    if (repeats->view.rank > 1 || (tdl_size(repeats) != 1 && tdl_size(repeats) != extent)) {
+        shape_text shown;
+        error_set(TDL_ERROR_VALUE, "repeat: repeats of shape %s do not suit axis %d of extent %lld",
+                  shape_format(&shown, repeats->view.rank, repeats->view.extents), axis,
+                  (long long)extent);
+        return NULL;
+    }
+    if ((tdl_size(repeats) > 0 && algorithm_range(repeats, &least, &most)) ||
+        check_repeats(least, most, extent)) {
+        return NULL;
+    }
+    if (least == most) {
+        return repeat_evenly(array, most, axis);
+    }
+    int64_t total = 0;
+    tdl_array *ends = tdl_cumulative(TDL_SUM, repeats, 0, TDL_I64, false);
+    if (algorithm_read_integer(tdl_index(ends, 0, -1), &total)) {
+        return NULL;
+    }
+    tdl_array *sources =
+        tdl_searchsorted(ends, tdl_arange(array->device, TDL_I64, 0, total, 1), true);
+    return tdl_eval(sources) ? NULL : tdl_take(array, sources, axis);
+}
+
+tdl_array *tdl_repeatv(tdl_array *array, tdl_value repeats, int axis) {
+    if (!operand_device("repeat", (tdl_value[]){TDL_VALUE(array), repeats}, 2) ||
+        algorithm_axis("repeat", array, &axis)) {
+        return NULL;
+    }
+    tdl_dtype dtype = promote_values(&repeats, 1);
+    if (dtype_kind_of(dtype) != KIND_INTEGER) {
+        error_set(TDL_ERROR_TYPE, "repeat: repeats must be integers, not %s",
+                  tdl_dtype_name(dtype));
+        return NULL;
+    }
+    tdl_scope scope = tdl_scope_begin();
+    if (repeats.kind == TDL_VALUE_ARRAY) {
+        return tdl_scope_return(scope, repeat_each(array, repeats.as.array, axis));
+    }
+    bool is_huge = repeats.kind == TDL_VALUE_UNSIGNED && repeats.as.integer < 0;
+    return tdl_scope_return(scope,
+                            repeat_evenly(array, is_huge ? INT64_MAX : repeats.as.integer, axis));
+}
+
+static tdl_array *invert(tdl_array *array, tdl_array *order, tdl_array *starts) {
+    tdl_array *inverse = tdl_empty(array->device, TDL_I64, TDL_SHAPE(tdl_size(array)));
+    tdl_status status = tdl_launch(algorithm_kernel(ALGORITHM_SCATTER, "number_runs"), inverse,
+                                   order, tdl_cumulative_sum(starts, 0));
+    return status ? NULL : tdl_reshape(inverse, operand_shape(array));
+}
+
+tdl_status tdl_unique_all(tdl_array *array, tdl_array **values, tdl_array **indices,
+                          tdl_array **inverse, tdl_array **counts) {
+    tdl_scope scope = tdl_scope_begin();
+    tdl_array *flat = algorithm_flatten(array);
+    tdl_array *order = indices || inverse ? tdl_argsort(flat, 0, false) : NULL;
+    tdl_array *sorted = indices || inverse ? tdl_take(flat, order, 0) : tdl_sort(flat, 0, false);
+    tdl_array *starts = tdl_eval(sorted) ? NULL : algorithm_run_starts(sorted);
+    tdl_array *firsts = algorithm_flat_nonzero(starts);
+    tdl_array *found[4] = {tdl_take(sorted, firsts, 0)};
+    tdl_status status = tdl_eval(found[0]);
+    if (!status && indices) {
+        found[1] = tdl_take(order, firsts, 0);
+        status = tdl_eval(found[1]);
+    }
+    if (!status && counts) {
+        found[3] = tdl_diff(tdl_pad(firsts, TDL_SHAPE(0), TDL_SHAPE(1), tdl_size(array)), 0, 1);
+    }
+    found[2] = !status && inverse ? invert(array, order, starts) : NULL;
+    return algorithm_return(scope, status, found,
+                            (tdl_array * *[]){values, indices, inverse, counts}, 4);
+}
+
+tdl_array *tdl_unique_values(tdl_array *array) {
+    tdl_array *values = NULL;
+    tdl_unique_all(array, &values, NULL, NULL, NULL);
+    return values;
+}
+
+tdl_status tdl_unique_counts(tdl_array *array, tdl_array **values, tdl_array **counts) {
+    return tdl_unique_all(array, values, NULL, NULL, counts);
+}
+
+tdl_status tdl_unique_inverse(tdl_array *array, tdl_array **values, tdl_array **inverse) {
+    return tdl_unique_all(array, values, NULL, inverse, NULL);
+}

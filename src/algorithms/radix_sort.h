@@ -1,0 +1,19 @@
+/* The CPU's sort: a stable radix sort of unsigned keys, on the device's threads. */
+#ifndef TREADLE_ALGORITHMS_RADIX_SORT_H
+#define TREADLE_ALGORITHMS_RADIX_SORT_H
+
+#include "algorithms/algorithm.h"
+
+typedef enum radix_item {
+    RADIX_KEY_32,
+    RADIX_KEY_64,
+    RADIX_PACKED, /* A u64 whose high half is the key. */
+    RADIX_PAIR    /* A u64 key, then a u64 that goes with it. */
+} radix_item;
+
+/* Sorts each of the rows that the first axis of `items` counts, which is row-major and not empty.
+ * With `are_floats`, keys are those of `encode` in sort.tdl, and the two zeros tie, as do all NaNs.
+ */
+tdl_array *radix_sort(tdl_array *items, radix_item kind, bool are_floats);
+
+#endif

@@ -1,0 +1,209 @@
+/* Sorts. The axis is moved last and the array taken as rows, which go to the radix sort on the CPU
+ * when their keys are real numbers, and otherwise to the merge sort of sort.tdl. */
+#include "algorithms/radix_sort.h"
+
+enum {
+    HOST_TILE = 128,
+    GPU_TILE = 8
+};
+
+static const char sorting_forms[] = "K f(T x)` or `bool f(T a, T b)";
+
+typedef struct sort_request {
+    bool descending;
+    bool wants_order;
+    tdl_function *comparison; /* Or NULL. */
+} sort_request;
+
+static tdl_array *merge_rows(const sort_request *request, tdl_module *module, tdl_array *rows) {
+    tdl_device *owner = rows->device;
+    int64_t count = rows->view.extents[0];
+    int64_t n = rows->view.extents[1];
+    tdl_array *keys[2];
+    tdl_array *orders[2];
+    for (int k = 0; k < 2; k++) {
+        keys[k] = tdl_empty(owner, rows->view.dtype, operand_shape(rows));
+        orders[k] = tdl_empty(owner, TDL_I64, TDL_SHAPE(count, request->wants_order ? n : 0));
+    }
+    tdl_kernel *merge = tdl_module_kernel(module, "merge_runs");
+    int64_t tile = algorithm_runs_on_host(owner) ? HOST_TILE : GPU_TILE;
+    int from = 0;
+    tdl_status status = tdl_assign(keys[0], rows);
+    for (int64_t width = 1; !status && width < n; width *= 2, from = !from) {
+        status = tdl_launch(merge, keys[!from], orders[!from], keys[from], orders[from], width,
+                            tile < 2 * width ? tile : 2 * width, request->descending,
+                            request->wants_order, request->comparison != NULL);
+    }
+    if (status) {
+        return NULL;
+    }
+    return request->wants_order ? orders[from] : keys[from];
+}
+
+/* The type of 32 or 64 bits that keys are made from. */
+static tdl_dtype keyed_type(tdl_dtype dtype) {
+    return dtype_size(dtype) >= 4 ? dtype : dtype_kind_of(dtype) == KIND_REAL ? TDL_F32 : TDL_I32;
+}
+
+static tdl_array *radix_values(tdl_array *rows, bool descending) {
+    tdl_dtype dtype = keyed_type(rows->view.dtype);
+    tdl_scope scope = tdl_scope_begin();
+    tdl_array *keys = tdl_map(algorithm_function(ALGORITHM_SORT, "encode"),
+                              algorithm_cast(rows, dtype), descending);
+    keys = radix_sort(keys, dtype_size(dtype) == 4 ? RADIX_KEY_32 : RADIX_KEY_64,
+                      dtype_kind_of(dtype) == KIND_REAL);
+    keys = tdl_scope_return(scope, keys);
+    tdl_array *values = keys ? tdl_empty(rows->device, dtype, operand_shape(rows)) : NULL;
+    if (tdl_launch(algorithm_kernel(ALGORITHM_SORT, "decode"), values, keys, descending)) {
+        return NULL;
+    }
+    return algorithm_cast(values, rows->view.dtype);
+}
+
+static tdl_array *radix_order(tdl_array *rows, bool descending) {
+    tdl_dtype dtype = keyed_type(rows->view.dtype);
+    int64_t n = rows->view.extents[1];
+    bool is_packed = dtype_size(dtype) == 4 && n <= UINT32_MAX;
+    tdl_scope scope = tdl_scope_begin();
+    tdl_array *x = algorithm_cast(rows, dtype);
+    tdl_array *places = tdl_arange(rows->device, is_packed ? TDL_I64 : TDL_U64, 0, n, 1);
+    tdl_array *items = NULL;
+    if (is_packed) {
+        items = tdl_map(algorithm_function(ALGORITHM_SORT, "pack"), x, places, descending);
+    } else {
+        tdl_array *keys = tdl_map(algorithm_function(ALGORITHM_SORT, "encode_tied"), x, descending);
+        items =
+            tdl_stack((tdl_array *[]){keys, tdl_broadcast_to(places, operand_shape(rows))}, 2, -1);
+    }
+    items =
+        tdl_scope_return(scope, radix_sort(items, is_packed ? RADIX_PACKED : RADIX_PAIR, false));
+    tdl_array *order = is_packed ? tdl_map(algorithm_function(ALGORITHM_SORT, "unpack"), items)
+                                 : tdl_astype(tdl_index(items, 2, 1), TDL_I64);
+    return tdl_eval(order) ? NULL : order;
+}
+
+static tdl_array *sort_rows(const sort_request *request, tdl_array *rows) {
+    if (algorithm_runs_on_host(rows->device) && !request->comparison &&
+        !dtype_is_complex(rows->view.dtype)) {
+        return request->wants_order ? radix_order(rows, request->descending)
+                                    : radix_values(rows, request->descending);
+    }
+    tdl_module *module = algorithm_compose(ALGORITHM_SORT, request->comparison);
+    if (!module) {
+        return NULL;
+    }
+    tdl_array *sorted = merge_rows(request, module, rows);
+    module_release(module);
+    return sorted;
+}
+
+/* The axis has been checked. */
+static tdl_array *sort_along(const sort_request *request, tdl_array *array, int axis) {
+    if (!array) {
+        return NULL;
+    }
+    int64_t n = array->view.extents[axis];
+    if (tdl_size(array) == 0 || n == 1) {
+        return request->wants_order ? tdl_zeros(array->device, TDL_I64, operand_shape(array))
+                                    : tdl_copy(array);
+    }
+    tdl_array *moved = tdl_moveaxis(array, TDL_AXES(axis), TDL_AXES(-1));
+    tdl_array *rows = tdl_reshape(moved, TDL_SHAPE(tdl_size(array) / n, n));
+    tdl_array *sorted = rows ? tdl_reshape(sort_rows(request, rows), operand_shape(moved)) : NULL;
+    return axis == array->view.rank - 1
+               ? sorted
+               : tdl_copy(tdl_moveaxis(sorted, TDL_AXES(-1), TDL_AXES(axis)));
+}
+
+static tdl_array *sort_in_scope(const char *name, sort_request request, tdl_array *array,
+                                int axis) {
+    if (algorithm_axis(name, array, &axis)) {
+        return NULL;
+    }
+    tdl_scope scope = tdl_scope_begin();
+    return tdl_scope_return(scope, sort_along(&request, array, axis));
+}
+
+tdl_array *tdl_sort(tdl_array *array, int axis, bool descending) {
+    return sort_in_scope("sort", (sort_request){.descending = descending}, array, axis);
+}
+
+tdl_array *tdl_argsort(tdl_array *array, int axis, bool descending) {
+    return sort_in_scope("argsort", (sort_request){.descending = descending, .wants_order = true},
+                         array, axis);
+}
+
+static tdl_array *sort_with(const char *name, tdl_function *function, sort_request request,
+                            tdl_array *array, int axis) {
+    if (!function) {
+        runtime_null_operand("function");
+        return NULL;
+    }
+    const lang_signature *signature = function->entry.signature;
+    bool compares = signature->parameter_count >= 2 && !signature->parameters[1].default_value;
+    if (algorithm_axis(name, array, &axis)) {
+        return NULL;
+    }
+    tdl_dtype result =
+        algorithm_result_type(name, function, array->view.dtype, compares ? 2 : 1, sorting_forms);
+    if (result && compares && result != TDL_BOOL) {
+        error_set(TDL_ERROR_TYPE, "%s: `%s` does not fit: a comparison returns bool, not %s", name,
+                  signature->declaration, tdl_dtype_name(result));
+        return NULL;
+    }
+    if (!result) {
+        return NULL;
+    }
+    if (compares) {
+        request.comparison = function;
+        return sort_along(&request, array, axis);
+    }
+    sort_request by_key = {.descending = request.descending, .wants_order = true};
+    tdl_array *order = sort_along(&by_key, tdl_map(function, array), axis);
+    return request.wants_order ? order : tdl_take_along_axis(array, order, axis);
+}
+
+tdl_array *tdl_sort_with(tdl_function *function, tdl_array *array, int axis, bool descending) {
+    tdl_scope scope = tdl_scope_begin();
+    return tdl_scope_return(
+        scope,
+        sort_with("sort_with", function, (sort_request){.descending = descending}, array, axis));
+}
+
+tdl_array *tdl_argsort_with(tdl_function *function, tdl_array *array, int axis, bool descending) {
+    tdl_scope scope = tdl_scope_begin();
+    sort_request request = {.descending = descending, .wants_order = true};
+    return tdl_scope_return(scope, sort_with("argsort_with", function, request, array, axis));
+}
+
+tdl_status tdl_sort_by_key(tdl_array *keys, tdl_array *values, int axis, bool descending,
+                           tdl_array **sorted_keys, tdl_array **sorted_values) {
+    const char *name = "sort_by_key";
+    tdl_scope scope = tdl_scope_begin();
+    tdl_status status = algorithm_need_same_shape(name, "the keys and values", keys, values);
+    tdl_array *order =
+        status ? NULL
+               : sort_in_scope(name, (sort_request){.descending = descending, .wants_order = true},
+                               keys, axis);
+    tdl_array *sorted[] = {sorted_keys ? tdl_take_along_axis(keys, order, axis) : NULL,
+                           sorted_values ? tdl_take_along_axis(values, order, axis) : NULL};
+    return algorithm_return(scope, order ? TDL_OK : tdl_error_status(), sorted,
+                            (tdl_array * *[]){sorted_keys, sorted_values}, 2);
+}
+
+tdl_status tdl_top_k(tdl_array *array, int64_t k, int axis, bool largest, tdl_array **values,
+                     tdl_array **indices) {
+    tdl_scope scope = tdl_scope_begin();
+    tdl_status status = algorithm_axis("top_k", array, &axis);
+    if (!status && (k < 0 || k > array->view.extents[axis])) {
+        status = error_set(TDL_ERROR_VALUE, "top_k: k is %lld, but axis %d has extent %lld",
+                           (long long)k, axis, (long long)array->view.extents[axis]);
+    }
+    tdl_array *found[2] = {NULL, NULL};
+    if (!status) {
+        found[1] = tdl_copy(tdl_slice(tdl_argsort(array, axis, largest), axis, 0, k, 1));
+        found[0] = tdl_take_along_axis(array, found[1], axis);
+        status = tdl_eval(found[0], found[1]);
+    }
+    return algorithm_return(scope, status, found, (tdl_array * *[]){values, indices}, 2);
+}

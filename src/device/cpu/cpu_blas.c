@@ -1,0 +1,107 @@
+/* Matrix products on the CPU, by OpenBLAS when it is installed. */
+#include "base/library.h"
+#include "device/matrix_product.h"
+
+#include <pthread.h>
+
+enum {
+    ROW_MAJOR = 101,
+    AS_IT_IS = 111,
+    TRANSPOSED = 112
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses. */
+#define GEMM(name, scalar)                                                                         \
+    void (*name)(int order, int left_form, int right_form, int rows, int columns, int inner,       \
+                 scalar alpha, const void *left, int left_stride, const void *right,               \
+                 int right_stride, scalar beta, void *result, int result_stride)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+typedef struct openblas_functions {
+    GEMM(cblas_sgemm, float);
+    GEMM(cblas_dgemm, double);
+    GEMM(cblas_cgemm, const void *);
+    GEMM(cblas_zgemm, const void *);
+    int (*openblas_get_num_threads)(void);
+    void (*openblas_set_num_threads)(int count);
+} openblas_functions;
+
+#define SYMBOL(name) {#name, offsetof(openblas_functions, name), false}
+static const library_symbol symbols[] = {
+    SYMBOL(cblas_sgemm),
+    SYMBOL(cblas_dgemm),
+    SYMBOL(cblas_cgemm),
+    SYMBOL(cblas_zgemm),
+    SYMBOL(openblas_get_num_threads),
+    SYMBOL(openblas_set_num_threads),
+};
+
+static openblas_functions blas;
+static library openblas = {
+    .title = "OpenBLAS",
+    .file_names = (const char *const[]){"libopenblas.so.0", "libopenblas.so", NULL},
+    .advice = "install it with: sudo apt-get install libopenblas0",
+    .symbols = symbols,
+    .symbol_count = COUNT_OF(symbols),
+    .table = &blas,
+};
+
+static pthread_once_t opening = PTHREAD_ONCE_INIT;
+
+/* OpenBLAS has one thread count for the whole process. */
+static pthread_mutex_t using_threads = PTHREAD_MUTEX_INITIALIZER;
+
+static void try_to_open(void) {
+    library_open(&openblas);
+}
+
+static void *matrix_at(const matrix_product *p, const matrix_batch *batch, int index) {
+    return (char *)batch->first.handle + batch->first.offset +
+           index * batch->batch_stride * p->element_size;
+}
+
+static void multiply(const matrix_product *p, int index) {
+    static const float single[] = {1, 0, 0};
+    static const double twice[] = {1, 0, 0};
+#define CALL(name, one, zero)                                                                      \
+    blas.name(ROW_MAJOR, p->left.is_transposed ? TRANSPOSED : AS_IT_IS,                            \
+              p->right.is_transposed ? TRANSPOSED : AS_IT_IS, p->rows, p->columns, p->inner, one,  \
+              matrix_at(p, &p->left, index), p->left.line_stride, matrix_at(p, &p->right, index),  \
+              p->right.line_stride, zero, matrix_at(p, &p->result, index), p->result.line_stride)
+    switch (p->dtype) {
+    case TDL_F32:
+        CALL(cblas_sgemm, 1, 0);
+        break;
+    case TDL_F64:
+        CALL(cblas_dgemm, 1, 0);
+        break;
+    case TDL_C64:
+        CALL(cblas_cgemm, single, single + 1);
+        break;
+    default:
+        CALL(cblas_zgemm, twice, twice + 1);
+        break;
+    }
+#undef CALL
+}
+
+tdl_status cpu_multiply_matrices(device *self, const matrix_product *product, bool *is_done) {
+    pthread_once(&opening, try_to_open);
+    if (!atomic_load(&openblas.handle)) {
+        return TDL_OK;
+    }
+    pthread_mutex_lock(&using_threads);
+    int threads = blas.openblas_get_num_threads();
+    if (self->threads < threads) {
+        blas.openblas_set_num_threads(self->threads);
+    }
+    for (int index = 0; index < product->count; index++) {
+        multiply(product, index);
+    }
+    if (self->threads < threads) {
+        blas.openblas_set_num_threads(threads);
+    }
+    pthread_mutex_unlock(&using_threads);
+    *is_done = true;
+    return TDL_OK;
+}
