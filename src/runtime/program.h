@@ -31,7 +31,8 @@ typedef struct program_builder {
 void program_builder_keep(program_builder *builder, tdl_module *module);
 
 typedef struct program_request {
-    /* Runs under arena_try, and may not run a program. The function's name labels its tasks. */
+    /* Runs under arena_try, perhaps twice, and may not run a program. The function's name labels
+     * its tasks. */
     ir_function *(*build)(program_builder *builder, void *context);
     void *context;
     /* With equal `build`, equal keys must mean equal functions. Layouts, overlap, and checking are

@@ -112,6 +112,10 @@ static tdl_status find_or_create(tdl_device *owner, const program_request *reque
     }
     program *compiled = NULL;
     tdl_status status = program_create(owner, request, found, &compiled);
+    if (status == TDL_ERROR_MEMORY && owner->statistics[TDL_BYTES_POOLED] > 0) {
+        buffer_pool_trim(owner, 0);
+        status = program_create(owner, request, found, &compiled);
+    }
     if (status) {
         return status;
     }

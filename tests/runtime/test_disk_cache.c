@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -31,9 +32,10 @@ int __real_renameat(int from_folder, const char *from, int to_folder, const char
 int __wrap_renameat(int from_folder, const char *from, int to_folder, const char *to);
 
 static void take_step(void) {
-    if (steps_until_kill >= 0 && steps_until_kill-- == 0) {
+    if (steps_until_kill == 0) {
         (void)raise(SIGKILL);
     }
+    steps_until_kill -= steps_until_kill > 0;
 }
 
 /* While a kill is due, writes are short, so that it can fall inside the header or the code. */
@@ -328,6 +330,46 @@ static void test_the_folder_follows_the_environment(void **state) {
     unsetenv("XDG_CACHE_HOME");
 }
 
+/* Compiles a locale with a decimal comma into the test's folder, and takes its numbers. */
+static bool use_decimal_commas(void) {
+    write_file(test_path("comma.def"), "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \"\"\n"
+                                       "grouping -1\nEND LC_NUMERIC\n");
+    setenv("LOCPATH", test_path(""), 1);
+    /* Its status tells only that the other categories are missing. */
+    bool has_run =
+        system("localedef -c -i \"$LOCPATH/comma.def\" \"$LOCPATH/comma\" 2>/dev/null") >= 0;
+    bool is_set = has_run && setlocale(LC_NUMERIC, "comma");
+    unsetenv("LOCPATH");
+    return is_set;
+}
+
+static void test_a_decimal_comma_changes_nothing(void **state) {
+    (void)state;
+    const session halves = {
+        "kernel axpy(f64 y[n], const f64 x[n]) { foreach (i : n) y[i] += 2.5 * x[i]; }", 8.5, NULL};
+    if (!use_decimal_commas()) {
+        skip();
+    }
+    char shown[8];
+    (void)snprintf(shown, sizeof shown, "%.1f", halves.expected);
+    int compiled = compiles(halves);
+    assert_ok(tdl_device_set(the_device, TDL_TRACE, 1));
+    tdl_kernel *kernel = parse_kernel("axpy", halves.source);
+    assert_ok(tdl_launch(kernel, DOUBLES(1), DOUBLES(1)));
+    char *trace = tdl_profile_trace(the_device);
+    char *code = tdl_call_inspect(&(tdl_call){.kernel = kernel}, TDL_EMIT_OPENCL, NULL, false);
+    assert_non_null(setlocale(LC_NUMERIC, "C"));
+
+    assert_string_equal(shown, "8,5");
+    assert_int_equal(compiled, 1);
+    assert_int_equal(compiles(halves), 0);
+    const char *duration = strstr(trace, "\"dur\":") + strlen("\"dur\":");
+    assert_int_equal(duration[strspn(duration, "0123456789")], '.');
+    assert_true(strstr(code, "2.5") || strstr(code, "0x1.4p+1"));
+    tdl_text_free(trace);
+    tdl_text_free(code);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(test_a_second_process_compiles_nothing),
@@ -340,6 +382,7 @@ int main(void) {
         FIXTURE_TEST(test_a_kill_at_any_point_of_a_write),
         FIXTURE_TEST(test_processes_share_a_cache),
         FIXTURE_TEST(test_the_oldest_go_and_other_files_stay),
+        FIXTURE_TEST(test_a_decimal_comma_changes_nothing),
         FIXTURE_TEST(test_the_folder_follows_the_environment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

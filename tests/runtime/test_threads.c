@@ -1,5 +1,7 @@
 /* Several threads at once, forked children, and the caller's float mode. */
 #include "runtime/fixture.h"
+#include "runtime/runtime.h"
+#include "target/target.h"
 
 #include <fenv.h>
 #include <float.h>
@@ -84,6 +86,37 @@ static void test_threads_compile_and_launch_at_once(void **state) {
     assert_doubles(model.shared_sum, THREAD_COUNT * ROUNDS);
 }
 
+static pthread_barrier_t meeting;
+static pthread_t launching_thread;
+static bool helper_fails;
+
+/* Returns only if two tasks are being compiled at once. */
+static void compile_in_company(text *out, const ir_function *task, const hardware *description) {
+    pthread_barrier_wait(&meeting);
+    if (helper_fails && !pthread_equal(pthread_self(), launching_thread)) {
+        arena_fail(out->memory, TDL_ERROR_UNSUPPORTED, "the helper gave up");
+    }
+    cpu_target.compile(out, task, description);
+}
+
+static void test_a_kernels_tasks_are_compiled_in_parallel(void **state) {
+    (void)state;
+    static target sociable;
+    sociable = cpu_target;
+    sociable.compile = compile_in_company;
+    the_device->target = &sociable;
+    launching_thread = pthread_self();
+    assert_int_equal(pthread_barrier_init(&meeting, NULL, 2), 0);
+    assert_ok(tdl_device_set(the_device, TDL_THREADS, 2));
+    tdl_kernel *kernel = parse_kernel("count_up", COUNT_UP);
+    helper_fails = true;
+    assert_false(counts_up(kernel, the_device, 50, 2));
+    assert_fails(tdl_error_status(), TDL_ERROR_UNSUPPORTED, "the helper gave up");
+    helper_fails = false;
+    assert_true(counts_up(kernel, the_device, 50, 2));
+    pthread_barrier_destroy(&meeting);
+}
+
 static int go_on_in_child(void *context) {
     tdl_device *reference = tdl_device_open("reference");
     bool is_right = counts_up(context, the_device, LONG_LENGTH, 2) &&
@@ -136,6 +169,7 @@ static void test_the_callers_float_mode_is_ignored_and_kept(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(test_threads_compile_and_launch_at_once),
+        FIXTURE_TEST(test_a_kernels_tasks_are_compiled_in_parallel),
         FIXTURE_TEST(test_a_forked_child_launches_and_compiles),
         FIXTURE_TEST(test_the_callers_float_mode_is_ignored_and_kept),
     };
