@@ -79,3 +79,8 @@ treadle_cuda_test(differential_cuda COMMAND ${random_programs} --seed 4000000 --
 
 treadle_test(differential_oclgrind_checked
   COMMAND "${under_oclgrind}" ${random_programs} --seed 5000000 --count 10 --check opencl ${settings})
+
+# Oclgrind does not offer correctly rounded division, and its description must say so.
+treadle_test(opencl_names_what_it_lacks LABELS unsanitized
+  COMMAND "${under_oclgrind}" sh -c "\"$0\" devices | grep 'Oclgrind.*inexact f32 division'"
+    $<TARGET_FILE:treadle_command>)

@@ -146,7 +146,11 @@ static void describe_driver(opencl_device *self) {
     (void)snprintf(description->architecture, sizeof description->architecture, "opencl");
     (void)snprintf(description->features, sizeof description->features, "%s; %s; %s; %s", name,
                    driver, platform, platform_version);
-    (void)snprintf(self->base.title, sizeof self->base.title, "%.160s (%.80s)", name, platform);
+    unsigned has = description->capabilities;
+    (void)snprintf(self->base.title, sizeof self->base.title, "%.100s (%.60s)%s%s%s", name,
+                   platform, has & HARDWARE_F64 ? "" : "; no f64",
+                   has & HARDWARE_F32_SUBNORMALS ? "" : "; no f32 subnormals",
+                   has & HARDWARE_F32_EXACT_DIVISION ? "" : "; inexact f32 division and sqrt");
     self->miscompiles_nested_barriers = strstr(platform, "Portable Computing Language") != NULL;
     self->cannot_run_optimised_code = strstr(platform, "Oclgrind") != NULL;
 }
@@ -178,7 +182,10 @@ tdl_status opencl_discover(opencl_device *self, const char *variant) {
     self->id = list.ids[number];
     self->base.is_gpu = is_gpu(self->id);
     self->base.threads = 1;
+    status = find_capabilities(self->id, &self->base.description.capabilities);
+    if (status) {
+        return status;
+    }
     describe_driver(self);
-    status = describe_limits(self);
-    return status ? status : find_capabilities(self->id, &self->base.description.capabilities);
+    return describe_limits(self);
 }
