@@ -141,10 +141,6 @@ typedef struct memory_span {
 ll_value emit_span_load(emitter *e, memory_span span, int count);
 void emit_span_store(emitter *e, memory_span span, ll_value elements);
 
-/* The same vector, whole in registers. LLVM would merge the shuffles on both sides into worse ones.
- */
-ll_value emit_in_registers(emitter *e, ll_value vector);
-
 /* From `rows` vectors laid end to end, to their elements taken in turn: a transposition. */
 ll_value emit_interleave(emitter *e, ll_value vector, int rows);
 

@@ -74,24 +74,21 @@ static bool splits(const control *c, const ir_op *op) {
     return c->e->facts.flow.splits[op->id];
 }
 
-/* Without mask registers, bools cross blocks as wide as the data, which is how compares give them
- * and blends take them. LLVM would pack and unpack them. */
+/* Vectors of bools cross blocks in their wide form, if they have one. */
 static ll_slot create_slot(control *c, ll_type type) {
-    const emitter *e = c->e;
-    if (type.bits == 1 && type.lanes > 0 && !e->variant->has_mask_registers) {
-        type.bits = 8 * e->program->schedule.cost.element_bytes;
-    }
-    return ll_slot_create(e->w, type);
+    ll_writer *w = c->e->w;
+    bool is_wide = type.bits == 1 && type.lanes > 0 && w->wide_bool_bits;
+    return ll_slot_create(w, is_wide ? ll_integers(type, w->wide_bool_bits) : type);
 }
 
 static void set_slot(control *c, ll_slot slot, ll_value value) {
     ll_writer *w = c->e->w;
-    ll_set(w, slot, value.type.bits == 1 ? ll_resize(w, value, slot.type.bits, true) : value);
+    ll_set(w, slot, value.type.bits < slot.type.bits ? ll_widen_bools(w, value) : value);
 }
 
 static ll_value get_slot(control *c, ll_slot slot, bool holds_bools) {
     ll_value value = ll_get(c->e->w, slot);
-    return holds_bools && slot.type.bits > 1 ? ll_compare_with(c->e->w, "slt", value, 0) : value;
+    return holds_bools && slot.type.bits > 1 ? ll_from_wide_bools(c->e->w, value) : value;
 }
 
 static ll_value active_lanes(const emitter *e) {
@@ -347,9 +344,9 @@ static void limit_block_length(control *c) {
         return;
     }
     int next = ll_label(w);
-    ll_value end_chunk =
-        ll_instruction(w, LL_I64, "load volatile i64, $a",
-                       ll_offset_by(w, (ll_value){LL_PTR, "%call"}, LL_I64, CPU_CALL_END_CHUNK));
+    ll_value end_chunk = ll_instruction(
+        w, LL_I64, "load volatile i64, $a",
+        ll_offset_by(w, (ll_value){.type = LL_PTR, .name = "%call"}, LL_I64, CPU_CALL_END_CHUNK));
     ll_branch(w, ll_compare_with(w, "ne", end_chunk, 0), next, c->end);
     ll_place(w, next);
     c->last_cut = w->instructions;

@@ -12,13 +12,14 @@ ll_value emit_indices(emitter *e, const ir_op *access) {
 ll_value emit_spill_indices(emitter *e, ll_value indices) {
     ll_value spill = ll_slot_create(e->w, indices.type).address;
     ll_statement(e->w, "store volatile $a, $a, align 64", indices, spill);
-    return (ll_value){indices.type, spill.name};
+    return (ll_value){.type = indices.type, .name = spill.name};
 }
 
 ll_value emit_lane_address(emitter *e, const ir_op *array, ll_value spilled, int lane) {
     ll_writer *w = e->w;
     ll_type scalar = ll_with_lanes(spilled.type, 0);
-    ll_value place = ll_offset_by(w, (ll_value){LL_PTR, spilled.name}, scalar, lane);
+    ll_value place =
+        ll_offset_by(w, (ll_value){.type = LL_PTR, .name = spilled.name}, scalar, lane);
     ll_value index = ll_instruction(w, scalar, "load volatile $t, $a", scalar, place);
     return ll_offset(w, e->arrays[array->id].address, emit_element_type(array, 0), index);
 }
@@ -50,7 +51,7 @@ static ll_value load_each(emitter *e, const access_group *group, ll_value spille
     int bits = type.bits * padded;
     if (padded == group->span && bits <= 64) {
         ll_type piece = padded == 1 ? ll_with_lanes(type, 0) : (ll_type){LL_INTEGER, bits, 0};
-        ll_value all = {ll_with_lanes(piece, e->lanes), "poison"};
+        ll_value all = {.type = ll_with_lanes(piece, e->lanes), .name = "poison"};
         for (int lane = 0; lane < e->lanes; lane++) {
             ll_value address =
                 ll_offset_by(w, emit_lane_address(e, array, spilled, lane), type, group->lowest);
@@ -89,7 +90,7 @@ void emit_gather(emitter *e, const access_group *group, ll_value *loaded) {
         padded *= 2;
     }
     ll_value all = load_each(e, group, emit_spill_indices(e, indices), padded);
-    all = padded > 1 ? emit_in_registers(e, all) : all;
+    all = padded > 1 ? ll_opaque(e->w, all) : all;
     int64_t *places = ARENA_ARRAY(e->memory, int64_t, e->lanes);
     for (int i = 0; i < group->count; i++) {
         for (int lane = 0; lane < e->lanes; lane++) {

@@ -7,6 +7,9 @@
 
 enum {
     PREFETCH_BYTES = 2048,
+    COLUMN_PREFETCH_BYTES = 256,
+    FIRST_CACHE = 3, /* As llvm.prefetch numbers them. */
+    SECOND_CACHE = 2,
     SPARSEST_WINDOW = 4 /* Elements for each that is wanted. */
 };
 
@@ -189,10 +192,17 @@ static bool is_even_interleaving(const emitter *e, const access_plan *plan) {
            plan->group->span == count && plan->row_lanes == e->widths[0] && !e->variant->is_arm;
 }
 
+static void prefetch_line(emitter *e, ll_value address, int distance, int locality) {
+    ll_writer *w = e->w;
+    ll_value for_reading = ll_zero(LL_I32);
+    ll_value of_data = ll_integer(w, LL_I32, 1);
+    LL_CALL(w, LL_VOID, "llvm.prefetch", ll_offset_by(w, address, LL_I8, distance), for_reading,
+            ll_integer(w, LL_I32, locality), of_data);
+}
+
 /* Asks early for what later vectors of the row will load. Processors do this too, but not far
  * enough ahead, nor across pages. Loads at nearby constant offsets leave it to the first. */
 static void prefetch(emitter *e, const access_plan *plan, ll_value address) {
-    ll_writer *w = e->w;
     emitted_array *array = &e->arrays[plan->array->id];
     const ir_op *index = plan->access->operands[1];
     const ir_op *stream =
@@ -207,13 +217,9 @@ static void prefetch(emitter *e, const access_plan *plan, ll_value address) {
     array->last_stream = stream;
     int distance = plan->lowest < plan->group->lowest ? -PREFETCH_BYTES : PREFETCH_BYTES;
 
-    ll_value for_reading = ll_zero(LL_I32);
-    ll_value every_cache = ll_integer(w, LL_I32, 3);
-    ll_value of_data = ll_integer(w, LL_I32, 1);
     for (int byte = 0; byte < plan->window * ir_type_size(plan->array->type);
          byte += CPU_CACHE_LINE) {
-        LL_CALL(w, LL_VOID, "llvm.prefetch", ll_offset_by(w, address, LL_I8, distance + byte),
-                for_reading, every_cache, of_data);
+        prefetch_line(e, address, distance + byte, FIRST_CACHE);
     }
 }
 
@@ -283,7 +289,11 @@ static memory_span column_span(emitter *e, const access_plan *plan, int column) 
 static ll_value load_transposed(emitter *e, const access_plan *plan) {
     ll_value *columns = ARENA_ARRAY(e->memory, ll_value, e->widths[0]);
     for (int column = 0; column < e->widths[0]; column++) {
-        columns[column] = emit_span_load(e, column_span(e, plan, column), e->widths[1]);
+        memory_span span = column_span(e, plan, column);
+        if (!span.mask.name && e->program->schedule.is_tiled) {
+            prefetch_line(e, span.address, COLUMN_PREFETCH_BYTES, SECOND_CACHE);
+        }
+        columns[column] = emit_span_load(e, span, e->widths[1]);
     }
     return emit_interleave(e, ll_concatenate(e->w, columns, e->widths[0]), e->widths[0]);
 }

@@ -147,16 +147,6 @@ void emit_span_store(emitter *e, memory_span span, ll_value elements) {
     }
 }
 
-ll_value emit_in_registers(emitter *e, ll_value vector) {
-    int bits = vector.type.lanes * vector.type.bits;
-    if (bits % (8 * e->variant->vector_bytes) != 0) {
-        return vector;
-    }
-    ll_value reals = ll_cast(e->w, "bitcast", vector, (ll_type){LL_FLOAT, 32, bits / 32});
-    reals = LL_CALL(e->w, reals.type, "llvm.arithmetic.fence", reals);
-    return ll_cast(e->w, "bitcast", reals, vector.type);
-}
-
 /* Takes elements from the two halves in turn, a register at a time. */
 static ll_value zip_halves(emitter *e, ll_value vector) {
     ll_writer *w = e->w;

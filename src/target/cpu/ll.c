@@ -80,7 +80,9 @@ void ll_statement(ll_writer *w, const char *format, ...) {
 static ll_value define(ll_writer *w, text *out, ll_type type) {
     size_t start = out->length;
     ll_format(out, "%v$d", w->next_name++);
-    ll_value value = {type, arena_string(w->memory, out->characters + start, out->length - start)};
+    ll_value value = {.type = type,
+                      .name =
+                          arena_string(w->memory, out->characters + start, out->length - start)};
     text_append(out, " = ");
     w->instructions++;
     return value;
@@ -108,11 +110,11 @@ void ll_declare(ll_writer *w, const char *declaration) {
 
 static ll_value in_every_lane(ll_writer *w, ll_type type, const char *scalar) {
     if (type.lanes == 0) {
-        return (ll_value){type, scalar};
+        return (ll_value){.type = type, .name = scalar};
     }
     text name = {.memory = w->memory};
     ll_format(&name, "splat ($t $s)", ll_with_lanes(type, 0), scalar);
-    return (ll_value){type, text_string(&name)};
+    return (ll_value){.type = type, .name = text_string(&name)};
 }
 
 static int64_t wrapped(int64_t value, int bits) {
@@ -136,7 +138,8 @@ ll_value ll_constant(ll_writer *w, ir_type type, ir_scalar value) {
     }
     if (type == IR_F32 && value.f32 != value.f32) {
         /* Widening would change a signalling NaN. */
-        return (ll_value){scalar, arena_format(w->memory, "bitcast (i32 %" PRId64 " to float)",
+        return (ll_value){.type = scalar,
+                          .name = arena_format(w->memory, "bitcast (i32 %" PRId64 " to float)",
                                                wrapped(value.i, 32))};
     }
     return (ll_value){scalar,
@@ -145,7 +148,7 @@ ll_value ll_constant(ll_writer *w, ir_type type, ir_scalar value) {
 }
 
 ll_value ll_zero(ll_type type) {
-    return (ll_value){type, "zeroinitializer"};
+    return (ll_value){.type = type, .name = "zeroinitializer"};
 }
 
 ll_value ll_sequence(ll_writer *w, ll_type type, const int64_t *values) {
@@ -155,10 +158,43 @@ ll_value ll_sequence(ll_writer *w, ll_type type, const int64_t *values) {
         append_number(&name, wrapped(values[i], type.bits));
     }
     text_append(&name, ">");
-    return (ll_value){type, text_string(&name)};
+    return (ll_value){.type = type, .name = text_string(&name)};
+}
+
+ll_value ll_opaque(ll_writer *w, ll_value vector) {
+    int bits = vector.type.lanes * vector.type.bits;
+    if (bits % 128 != 0 || vector.name[0] != '%') {
+        return vector;
+    }
+    ll_value reals = ll_cast(w, "bitcast", vector, (ll_type){LL_FLOAT, 32, bits / 32});
+    return ll_cast(w, "bitcast", LL_CALL(w, reals.type, "llvm.arithmetic.fence", reals),
+                   vector.type);
+}
+
+static bool has_wide_form(const ll_writer *w, ll_type type) {
+    return w->wide_bool_bits && type.bits == 1 && type.lanes > 1;
+}
+
+ll_value ll_widen_bools(ll_writer *w, ll_value bools) {
+    ll_type type = ll_integers(bools.type, w->wide_bool_bits);
+    if (bools.wide) {
+        return (ll_value){.type = type, .name = bools.wide};
+    }
+    ll_value wide = ll_cast(w, "sext", bools, type);
+    return bools.name[0] == '%' ? ll_opaque(w, wide) : wide;
+}
+
+ll_value ll_from_wide_bools(ll_writer *w, ll_value wide) {
+    ll_value bools = ll_compare_with(w, "slt", wide, 0);
+    bools.wide = wide.name;
+    return bools;
 }
 
 ll_value ll_binary(ll_writer *w, const char *opcode, ll_value left, ll_value right) {
+    if (has_wide_form(w, left.type)) {
+        ll_value wide_left = ll_widen_bools(w, left);
+        return ll_from_wide_bools(w, ll_binary(w, opcode, wide_left, ll_widen_bools(w, right)));
+    }
     return ll_instruction(w, left.type, "$s $a, $v", opcode, left, right);
 }
 
@@ -227,7 +263,11 @@ ll_value ll_splat(ll_writer *w, ll_value scalar, int lanes) {
     if (lanes == 0 || scalar.name[0] != '%') {
         return in_every_lane(w, type, scalar.name);
     }
-    ll_value first = ll_insert(w, (ll_value){type, "poison"}, scalar, 0);
+    if (has_wide_form(w, type)) {
+        return ll_from_wide_bools(
+            w, ll_opaque(w, ll_splat(w, ll_resize(w, scalar, w->wide_bool_bits, true), lanes)));
+    }
+    ll_value first = ll_insert(w, (ll_value){.type = type, .name = "poison"}, scalar, 0);
     return ll_instruction(w, type, "shufflevector $a, $t poison, $a", first, type,
                           ll_zero(ll_integers(type, 32)));
 }
@@ -253,7 +293,8 @@ ll_value ll_shuffle(ll_writer *w, ll_value first, ll_value second, const int64_t
         return first;
     }
     if (!second.name) {
-        second = uses_second ? ll_zero(first.type) : (ll_value){first.type, "poison"};
+        second =
+            uses_second ? ll_zero(first.type) : (ll_value){.type = first.type, .name = "poison"};
     }
     return ll_instruction(w, ll_with_lanes(first.type, count), "shufflevector $a, $a, $a", first,
                           second, ll_sequence(w, ll_with_lanes(LL_I32, count), lanes));
@@ -290,12 +331,26 @@ ll_value ll_concatenate(ll_writer *w, const ll_value *parts, int count) {
     return ll_shuffle(w, low, high, counting_from(w, 0, total), total);
 }
 
+/* Combines the halves of a wide form until one register holds it. */
+static ll_value fold_bools(ll_writer *w, const char *opcode, ll_value bools) {
+    if (!has_wide_form(w, bools.type) || (bools.type.lanes & (bools.type.lanes - 1))) {
+        return bools;
+    }
+    ll_value wide = ll_widen_bools(w, bools);
+    while (wide.type.lanes * wide.type.bits > w->register_bits) {
+        int half = wide.type.lanes / 2;
+        ll_value low = ll_slice(w, wide, 0, half);
+        wide = ll_opaque(w, ll_binary(w, opcode, low, ll_slice(w, wide, half, half)));
+    }
+    return ll_from_wide_bools(w, wide);
+}
+
 ll_value ll_any(ll_writer *w, ll_value bools) {
-    return LL_CALL(w, LL_I1, "llvm.vector.reduce.or", bools);
+    return LL_CALL(w, LL_I1, "llvm.vector.reduce.or", fold_bools(w, "or", bools));
 }
 
 ll_value ll_all(ll_writer *w, ll_value bools) {
-    return LL_CALL(w, LL_I1, "llvm.vector.reduce.and", bools);
+    return LL_CALL(w, LL_I1, "llvm.vector.reduce.and", fold_bools(w, "and", bools));
 }
 
 ll_value ll_bits(ll_writer *w, ll_value bools) {

@@ -20,6 +20,7 @@ typedef struct ll_type {
 typedef struct ll_value {
     ll_type type;
     const char *name; /* A register or a constant; NULL for no value. */
+    const char *wide; /* For a vector of bools: the name of its wide form, if it has one yet. */
 } ll_value;
 
 /* A variable in the function's frame, which LLVM turns into SSA values. */
@@ -34,6 +35,11 @@ typedef struct ll_writer {
     text frame; /* The allocas, which open the function. */
     text body;
     LIST(const char *) declared;
+    /* If not 0, logic on vectors of bools is done on lanes of this many bits, all set or all clear.
+     * Without mask registers, compares give that form and blends take it, but LLVM would pack it.
+     */
+    int wide_bool_bits;
+    int register_bits;
     int next_name;
     int instructions;
 } ll_writer;
@@ -105,6 +111,14 @@ ll_value ll_slice(ll_writer *w, ll_value vector, int first_lane, int count);
 
 /* Of vectors of one type. */
 ll_value ll_concatenate(ll_writer *w, const ll_value *parts, int count);
+
+/* The same vector, whole in registers of at least 16 bytes: LLVM cannot merge operations across it.
+ */
+ll_value ll_opaque(ll_writer *w, ll_value vector);
+
+/* To and from the form that `wide_bool_bits` describes. */
+ll_value ll_widen_bools(ll_writer *w, ll_value bools);
+ll_value ll_from_wide_bools(ll_writer *w, ll_value wide);
 
 /* Of a vector of bools. */
 ll_value ll_any(ll_writer *w, ll_value bools);

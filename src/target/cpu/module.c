@@ -62,7 +62,7 @@ static array_use use_with_aliases(const module_builder *m, const ir_op *array) {
 }
 
 static ll_value read_word(emitter *e, bool is_in_call, int word, ll_type type) {
-    ll_value words = {LL_PTR, is_in_call ? "%call" : "%arguments"};
+    ll_value words = {.type = LL_PTR, .name = is_in_call ? "%call" : "%arguments"};
     return ll_load(e->w, type, ll_offset_by(e->w, words, LL_I64, word), INVARIANT);
 }
 
@@ -125,7 +125,7 @@ static void bind_parameter(module_builder *m, const ir_op *parameter, parameter_
 static ll_value define_table(emitter *e, const ir_op *table, int64_t size) {
     static const char digits[] = "0123456789ABCDEF";
     text *out = &e->w->globals;
-    ll_value address = {LL_PTR, arena_format(e->memory, "@table%d", table->id)};
+    ll_value address = {.type = LL_PTR, .name = arena_format(e->memory, "@table%d", table->id)};
     text_format(out, "%s = private constant [%" PRId64 " x i8] c\"", address.name, size);
     for (int64_t i = 0; i < size; i++) {
         unsigned byte = ((const unsigned char *)table->array->data)[i];
@@ -195,6 +195,8 @@ cpu_module cpu_emit_module(arena *memory, const vector_program *program,
     cpu_module module = {.source.memory = memory,
                          .access_forms = ARENA_ARRAY(memory, access_form, function->op_count)};
     ll_writer w = {memory, .globals.memory = memory, .frame.memory = memory, .body.memory = memory};
+    w.register_bits = 8 * variant->vector_bytes;
+    w.wide_bool_bits = variant->has_mask_registers ? 0 : 8 * program->schedule.cost.element_bytes;
     emitter e = {memory,
                  &w,
                  function,

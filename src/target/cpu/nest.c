@@ -2,7 +2,9 @@
  * share. The loops themselves depend on the form of the task, and have a file each. */
 #include "target/cpu/nest.h"
 
+#include "base/hash.h"
 #include "ir/tidy.h"
+#include "target/cpu/neighbours.h"
 
 ir_op *nest_number(loop_nest *n, int64_t number) {
     return ir_integer(n->builder, IR_I64, number);
@@ -177,6 +179,43 @@ static void nest_local_access(loop_nest *n, const ir_op *access) {
                    access->operand_count));
 }
 
+static bool is_visible(const loop_nest *n, const ir_op *value) {
+    const ir_region *region = n->builder->region;
+    while (region && region != value->parent) {
+        region = region->owner->parent;
+    }
+    return region != NULL;
+}
+
+/* Shares equal loads of an array that never changes, so that indices made from them are seen to be
+ * neighbours. */
+static void nest_constant_load(loop_nest *n, const ir_op *load) {
+    ir_op **operands = ir_mapped_operands(n->rewriter, load);
+    uint64_t hash = hash_mix(hash_mix(0, (uint64_t)operands[0]->id), (uint64_t)operands[1]->id);
+    ir_op **recent = &n->recent_loads[hash % RECENT_LOADS];
+    bool is_known = *recent && (*recent)->opcode == IR_LOAD &&
+                    (*recent)->operands[0] == operands[0] &&
+                    (*recent)->operands[1] == operands[1] && is_visible(n, *recent);
+    if (!is_known) {
+        *recent = ir_load(n->builder, operands[0], &operands[1]);
+    }
+    ir_map(n->rewriter, load, *recent);
+}
+
+static void note_write(ir_op *op, void *context) {
+    loop_nest *n = context;
+    const ir_op *array = ir_is_write(op) ? op->operands[0] : NULL;
+    if (!array || n->is_written[array->id]) {
+        return;
+    }
+    n->is_written[array->id] = true;
+    for (int i = 0; i < n->task->parameter_count; i++) {
+        const ir_op *other = n->task->parameters[i];
+        n->is_written[other->id] |=
+            other->opcode == IR_ARRAY && cpu_alias_class(other) == cpu_alias_class(array);
+    }
+}
+
 static bool nest_task_op(ir_rewriter *rewriter, ir_op *op) {
     loop_nest *n = rewriter->context;
     if (op->opcode == IR_ARRAY || op->opcode == IR_PARAMETER) {
@@ -184,6 +223,10 @@ static bool nest_task_op(ir_rewriter *rewriter, ir_op *op) {
     }
     if (ir_is_access(op) && ir_is_array_in(op->operands[0], IR_SPACE_LOCAL)) {
         nest_local_access(n, op);
+        return true;
+    }
+    if (op->opcode == IR_LOAD && !n->is_written[op->operands[0]->id]) {
+        nest_constant_load(n, op);
         return true;
     }
     if (ir_opcode_is(op->opcode, IR_LIBRARY)) {
@@ -229,6 +272,8 @@ static void begin_program(loop_nest *n) {
                           ir_convert(n->builder, IR_I64, nest_lane_place(n, d)));
     }
     ir_walk(n->task->root, declare_array, n);
+    n->is_written = ARENA_ARRAY(n->memory, bool, n->task->op_count);
+    ir_walk(n->task->root, note_write, n);
 }
 
 vector_program cpu_lower_task(arena *memory, const ir_function *task, const cpu_variant *variant) {

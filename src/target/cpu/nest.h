@@ -5,6 +5,10 @@
 #include "ir/rewrite.h"
 #include "target/cpu/program.h"
 
+enum {
+    RECENT_LOADS = 256
+};
+
 typedef struct loop_nest {
     arena *memory;
     const ir_function *task;
@@ -15,7 +19,9 @@ typedef struct loop_nest {
     ir_builder *builder;
     LIST(parameter_source) sources;
     ir_op *call_words[CPU_CALL_WORDS];
-    ir_op *lane; /* Its number in the vector. */
+    ir_op *lane;                       /* Its number in the vector. */
+    bool *is_written;                  /* By an array's id: it, or one that may overlap it. */
+    ir_op *recent_loads[RECENT_LOADS]; /* Of the other arrays, by a hash. */
 
     lane_facts along_rows;   /* Of a foreach. */
     int64_t row_index_limit; /* A power of two that the row axis's extent is less than. */

@@ -7,7 +7,7 @@
 #include "target/cpu/nest.h"
 
 enum {
-    STRIP_ELEMENTS = 256,
+    STRIP_ELEMENTS = 32, /* Few enough rows of the other arrays that prefetching follows them. */
     VECTORS_WORTH_ALIGNING = 8,
     DEEPEST_INDEX = 16
 };
@@ -170,7 +170,8 @@ static odometer make_grid(loop_nest *n) {
     }
     ir_op *vectors = nest_divide_up(n, nest_extent(n, nest_row_axis(n)), nest_row_width(n));
     if (schedule->is_tiled) {
-        int per_strip = STRIP_ELEMENTS / nest_row_width(n);
+        int per_line = CPU_CACHE_LINE / schedule->cost.element_bytes;
+        int per_strip = (per_line > STRIP_ELEMENTS ? per_line : STRIP_ELEMENTS) / nest_row_width(n);
         odometer_add(&grid, nest_divide_up(n, vectors, per_strip));
         odometer_add(&grid,
                      nest_divide_up(n, nest_extent(n, schedule->axes[1]), schedule->widths[1]));

@@ -12,8 +12,8 @@
 
 enum {
     VECTORS_PER_BLOCK = 32,
-    ROWS_PER_BLOCK = 8,
-    STRIP_BYTES = 8192,
+    ROWS_PER_BLOCK = 4,
+    STRIP_BYTES = 16384,
     STACK_LEVELS = 48,
     MOST_PARTS = 256, /* Of all results together. */
     LEAST_PART_WEIGHT = 1 << 14
@@ -317,7 +317,7 @@ static void lay_out_units(reduction *r) {
             least_blocks *= 2;
         }
     } else {
-        least_blocks = 16; /* So that merging reads far less than the blocks did. */
+        least_blocks = 32; /* So that merging reads far less than the blocks did. */
         odometer_add(&r->units, nest_divide_up(n, nest_extent(n, nest_row_axis(n)),
                                                r->strip_vectors * nest_row_width(n)));
     }

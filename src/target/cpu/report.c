@@ -66,6 +66,7 @@ static void report_accesses(text *out, const vector_program *program, const cpu_
     ir_walk(program->function->root, collect, &list);
     for (int i = 0; i < list.accesses.count; i++) {
         const ir_op *op = list.accesses.items[i].op;
+        text_append(out, "  ");
         if (op->position.file) {
             source_append_position(out, op->position);
             text_append(out, ": ");
@@ -96,13 +97,13 @@ static void report_lanes(text *out, const ir_op *parallel, const cpu_schedule *s
 void cpu_report(text *out, const ir_function *task, const cpu_variant *variant,
                 const vector_program *program, const cpu_module *module) {
     const ir_op *parallel = ir_parallel_op(task);
-    text_format(out, "vector width: %d (%s)", program->schedule.lanes, variant->name);
+    text_format(out, "  vector width: %d (%s)", program->schedule.lanes, variant->name);
     if (parallel) {
         report_lanes(out, parallel, &program->schedule);
     }
     text_append(out, parallel ? "\n" : ", serial\n");
     if (parallel && parallel->opcode == IR_GROUPS) {
-        text_format(out, "kept across barriers: %" PRId64 " bytes an item\n",
+        text_format(out, "  kept across barriers: %" PRId64 " bytes an item\n",
                     program->spilled_bytes);
     }
     report_accesses(out, program, module);

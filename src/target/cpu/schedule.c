@@ -1,6 +1,8 @@
 /* Chooses the number of lanes, and the axes that they lie along. */
 #include "target/cpu/schedule.h"
 
+#include "ir/cpu_image.h"
+
 enum {
     MOST_PLAIN_LANES = 64,
     MOST_LOCAL_BYTES = 256 << 10, /* Of all lanes together. */
@@ -48,14 +50,18 @@ int64_t cpu_constant_extent(const ir_op *loop, int axis) {
 }
 
 /* Several registers to a value give the processor independent chains of work, until they spill.
- * Gathers and atomics have chains enough, one for each lane. */
+ * Gathers have chains enough, one for each lane. */
 static int registers_per_value(const scheduler *s) {
     const task_cost *cost = &s->chosen.cost;
     const ir_foreach *shape = s->parallel->opcode == IR_FOREACH ? s->parallel->foreach : NULL;
     bool reduces_all = shape && shape->tuple_size > 0 &&
                        __builtin_popcountll(shape->reduced_axes) == shape->axis_count;
     int most = s->variant->registers / 8;
-    if (cost->atomics > 0 || (s->gathers && cost->loop_size == 0) || cost->size > LARGE_BODY) {
+    if (cost->atomics > 0) {
+        /* The indices go through memory, and that delay is paid once a vector. */
+        return cost->size <= TINY_BODY / 2 && shape ? 4 : 1;
+    }
+    if ((s->gathers && cost->loop_size == 0) || cost->size > LARGE_BODY) {
         return 1;
     }
     if (cost->loop_size > 0) {
@@ -217,7 +223,8 @@ static bool try_tiling(scheduler *s, int row_axis) {
     chosen->is_tiled = true;
     chosen->axes[0] = rows_are_stored ? row_axis : other;
     chosen->axes[1] = rows_are_stored ? other : row_axis;
-    chosen->widths[0] = side;
+    /* Rows of a whole cache line can be streamed. */
+    chosen->widths[0] = lanes_for(CPU_CACHE_LINE / chosen->cost.element_bytes, LARGEST_TILE_SIDE);
     chosen->widths[1] = side;
     return true;
 }

@@ -1,0 +1,146 @@
+/* The shape of generated code, read from its report and its assembly. Nothing here is run. */
+#include "harness.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *const variants[] = {"avx512", "avx2", "sse4", "neon"};
+
+typedef struct expectation {
+    const char *source; /* Of a kernel named k. */
+    const char *present[4];
+    const char *absent[3];
+    int64_t group_size[2];
+} expectation;
+
+static void check(const expectation *expected, tdl_emit emit, const char *variant) {
+    tdl_module *module = tdl_module_parse("k.tdl", expected->source);
+    tdl_call call = {.kernel = tdl_module_kernel(module, "k"),
+                     .group_size = {expected->group_size[0] ? 2 : 0, expected->group_size}};
+    char *listing = tdl_call_inspect(&call, emit, variant, false);
+    ASSERT_OK(!listing);
+    for (size_t i = 0; i < COUNT_OF(expected->present) && expected->present[i]; i++) {
+        if (!strstr(listing, expected->present[i])) {
+            fail_msg("%s on %s lacks '%s':\n%s", expected->source, variant, expected->present[i],
+                     listing);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(expected->absent) && expected->absent[i]; i++) {
+        if (strstr(listing, expected->absent[i])) {
+            fail_msg("%s on %s has '%s'", expected->source, variant, expected->absent[i]);
+        }
+    }
+    tdl_text_free(listing);
+    tdl_module_free(module);
+}
+
+static void accesses_take_the_cheapest_form(void **state) {
+    (void)state;
+    static const expectation cases[] = {
+        {.source = "kernel k(f32 y[n], const f32 x[n], const i32 at[n]) {\n"
+                   "    foreach (i : n)\n"
+                   "        y[at[i]] = x[i] +\n"
+                   "                   x[at[i]]; }",
+         .present = {"load at: contiguous", "k.tdl:3:20: load x: contiguous",
+                     "k.tdl:4:20: load x: gathered", "store y: scattered"}},
+        {.source =
+             "kernel k(f32 y[n], const f32 a[m, n], const f32 x[m]) {"
+             "    foreach (j : n) { f32 s = 0; for (i : m) s += a[i, j] * x[i]; y[j] = s; } }",
+         .present = {"load a: contiguous", "load x: uniform"}},
+        {.source = "kernel k(vec<f32, 3> q[n], const vec<f32, 3> p[n]) {"
+                   "    foreach (i : n) q[i] = normalize(p[i]); }",
+         .present = {"load p: contiguous, shuffled", "store q: contiguous, shuffled"},
+         .absent = {"gathered", "scattered"}},
+        {.source = "kernel k(f64 y[n], const f64 t[m], const i32 at[n]) {"
+                   "    foreach (i : n) y[i] = t[at[i] + 1] - t[at[i]]; }",
+         .present = {"load t: gathered with its neighbours"}},
+        {.source = "kernel k(f32 y[h, w], const f32 x[w, h]) {"
+                   "    foreach (i : h, j : w) y[i, j] = x[j, i]; }",
+         .present = {"tiled", "load x: contiguous, transposed"},
+         .absent = {"gathered", "scattered"}},
+        {.source = "kernel k(f32 y[h, w]) { foreach (j : w, i : h) y[i, j] = 1; }",
+         .present = {"store y: contiguous"}},
+        {.source =
+             "kernel k(f32 y[n, 2], const f32 x[n]) { foreach (i : n, c : 2) y[i, c] = x[i]; }",
+         .present = {"store y: contiguous"},
+         .absent = {"gathered"}},
+        {.source = "kernel k(f32 y[n], const f32 x[n]) { foreach (i : n) y[i] = x[(i + 1) % n]; }",
+         .present = {"load x: contiguous when"}},
+        {.source = "kernel k(i32 y[m], i32 z[m], const i32 x[n]) {"
+                   "    foreach (i : n) atomic_add(y[x[i]], atomic_add(z[x[i]], 1)); }",
+         .present = {"atomic y: on memory of the worker's own", "atomic z: locked"}},
+        {.source = "raw kernel k(f32 y[h, w], const f32 x[h, w]) {"
+                   "    shared f32 t[32, 2]; i64 i = global_id(1), j = global_id(0);"
+                   "    t[local_id(1), local_id(0)] = x[i, j]; barrier();"
+                   "    y[i, j] = t[local_id(1), 1 - local_id(0)]; }",
+         .present = {"along group axis 1", "store t: contiguous", "barriers: 0 bytes"},
+         .absent = {"gathered", "scattered"},
+         .group_size = {2, 32}},
+        {.source = "raw kernel k(f32 y[n]) {"
+                   "    f32 v = y[global_id(0) + 1]; barrier(); y[global_id(0)] = v; }",
+         .present = {"barriers: 4 bytes"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (size_t v = 0; v < COUNT_OF(variants); v++) {
+            check(&cases[i], TDL_EMIT_REPORT, variants[v]);
+        }
+    }
+}
+
+static void each_variant_uses_its_vector_instructions(void **state) {
+    (void)state;
+    const char *source = "kernel k(f32 y[n], const f32 x[n]) {"
+                         "    foreach (i : n) y[i] = sqrt(x[i]) / f32(i); }";
+    check(&(expectation){source,
+                         {"vsqrtps", "%zmm", "vmovntps", "vcvtdq2ps"},
+                         .absent = {"sqrtss", "gather", "Spill"}},
+          TDL_EMIT_ASM, "avx512");
+    check(&(expectation){source,
+                         {"vsqrtps", "%ymm", "vcvtdq2ps"},
+                         .absent = {"sqrtss", "%zmm", "cvtsi2ss"}},
+          TDL_EMIT_ASM, "avx2");
+    check(&(expectation){source, {"sqrtps"}, .absent = {"sqrtss", "%ymm", "cvtsi2ss"}},
+          TDL_EMIT_ASM, "sse4");
+    check(&(expectation){source, {"fsqrt\tv", ".4s"}, .absent = {"fsqrt\ts"}}, TDL_EMIT_ASM,
+          "neon");
+}
+
+static void common_maths_is_inline_and_the_rest_is_called_by_the_vector(void **state) {
+    (void)state;
+    const char *source =
+        "kernel k(f32 y[n]) { foreach (i : n) y[i] = erf(exp(y[i]) + log(y[i])); }";
+    static const char *const calls[] = {"Sleef_erff16_u10avx512f", "Sleef_erff8_u10avx2", NULL,
+                                        "Sleef_erff4_u10advsimd"};
+    for (size_t v = 0; v < COUNT_OF(variants); v++) {
+        if (calls[v]) {
+            check(&(expectation){source, {calls[v]}, .absent = {"Sleef_exp", "Sleef_log"}},
+                  TDL_EMIT_ASM, variants[v]);
+        }
+    }
+}
+
+static void conversions_and_divisions_stay_in_vectors(void **state) {
+    (void)state;
+    expectation narrow = {"kernel k(i32 y[n], const f32 x[n]) {"
+                          "    foreach (i : n) y[i] = i32(x[i]) / y[i]; }",
+                          {"cvttps2dq", "divpd"},
+                          .absent = {"cvttss2si", "idiv"}};
+    check(&narrow, TDL_EMIT_ASM, "avx512");
+    check(&narrow, TDL_EMIT_ASM, "avx2");
+}
+
+static void bytes_fill_whole_registers(void **state) {
+    (void)state;
+    const char *source = "kernel k(u8 y[n], const u8 x[n]) { foreach (i : n) y[i] = x[i]; }";
+    check(&(expectation){source, .present = {"vector width: 64"}}, TDL_EMIT_REPORT, "avx512");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(accesses_take_the_cheapest_form),
+        cmocka_unit_test(each_variant_uses_its_vector_instructions),
+        cmocka_unit_test(common_maths_is_inline_and_the_rest_is_called_by_the_vector),
+        cmocka_unit_test(conversions_and_divisions_stay_in_vectors),
+        cmocka_unit_test(bytes_fill_whole_registers)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
