@@ -140,7 +140,7 @@ static ll_value load_record(emitter *e, record_places places, int64_t offset, in
         records[lane] = ll_load(e->w, emit_element_type(array, length), address,
                                 e->arrays[array->id].load_notes);
     }
-    ll_value all = emit_in_registers(e, ll_concatenate(e->w, records, e->lanes));
+    ll_value all = ll_opaque(e->w, ll_concatenate(e->w, records, e->lanes));
     for (int left = length; left > 1; left /= 2) {
         all = unzip(e, all);
     }
@@ -165,7 +165,7 @@ void emit_load_records(emitter *e, const access_group *group, ll_value *loaded) 
 static void store_record(emitter *e, record_places places, int64_t offset, const ll_value *fields,
                          int length) {
     ll_value all = emit_interleave(e, ll_concatenate(e->w, fields, length), length);
-    all = emit_in_registers(e, all);
+    all = ll_opaque(e->w, all);
     /* Lane 0 comes last, and so overwrites what missing lanes have put in its place. */
     for (int lane = e->lanes - 1; lane >= 0; lane--) {
         ll_value address = record_address(e, places, lane, offset);

@@ -127,6 +127,8 @@ linked_code cpu_link(arena *memory, const text *object) {
     linker l = {.memory = memory, .file = object->characters, .code.bytes.memory = memory};
     l.header = (const Elf64_Ehdr *)l.file;
     l.sections = (const Elf64_Shdr *)(l.file + l.header->e_shoff);
+    /* Clang's sanitizer reads the bytes before a function that is called through a pointer. */
+    text_append_bytes(&l.code.bytes, (const char[STUB_BYTES]){0}, STUB_BYTES);
     place_sections(&l);
     for (int i = 0; i < l.header->e_shnum; i++) {
         if (l.sections[i].sh_type == SHT_SYMTAB) {

@@ -142,9 +142,10 @@ ll_value ll_constant(ll_writer *w, ir_type type, ir_scalar value) {
                           .name = arena_format(w->memory, "bitcast (i32 %" PRId64 " to float)",
                                                wrapped(value.i, 32))};
     }
-    return (ll_value){scalar,
-                      arena_format(w->memory, "0x%016" PRIX64,
-                                   type == IR_F32 ? (ir_scalar){.f64 = value.f32}.u : value.u)};
+    return (ll_value){.type = scalar,
+                      .name =
+                          arena_format(w->memory, "0x%016" PRIX64,
+                                       type == IR_F32 ? (ir_scalar){.f64 = value.f32}.u : value.u)};
 }
 
 ll_value ll_zero(ll_type type) {
