@@ -58,6 +58,7 @@ if(command_sources)
   add_dependencies(programs treadle_command)
 endif()
 
+include(cmake/mpi.cmake)
 if(TREADLE_EXAMPLES)
   include(cmake/examples.cmake)
 endif()
