@@ -69,5 +69,8 @@ double time_treadle(tdl_array *target, tdl_array *const *inputs, int count, int 
 }
 
 double time_memcpy(char *to, const char *from, int64_t bytes) {
-    return least_time(run_memcpy, &(work){.to = to, .from = from, .bytes = bytes});
+    double seconds = least_time(run_memcpy, &(work){.to = to, .from = from, .bytes = bytes});
+    /* Its threads would spin while Treadle's work. */
+    omp_pause_resource_all(omp_pause_hard);
+    return seconds;
 }

@@ -88,17 +88,11 @@ class Grid:
         # As floats of any width, these bytes are ordinary numbers.
         pattern = np.random.default_rng(1).integers(48, 72, 1_000_003, np.uint8)
         self.source[:] = np.resize(pattern, self.source.size)
-        self.memcpy_seconds: dict[int, float] = {}
 
     def time_memcpy(self, size: int) -> float:
-        if size not in self.memcpy_seconds:
-            measure.wait_for_idle_threads()
-            addresses = (c_void_p(memory.ctypes.data) for memory in (self.target, self.source))
-            arguments = (*addresses, c_int64(size))
-            times = [self.library.time_memcpy(*arguments) for _ in range(5)]
-            self.memcpy_seconds[size] = statistics.median(times)
-            measure.wait_for_idle_threads()
-        return self.memcpy_seconds[size]
+        measure.wait_for_idle_threads()
+        addresses = (c_void_p(memory.ctypes.data) for memory in (self.target, self.source))
+        return float(self.library.time_memcpy(*addresses, c_int64(size)))
 
     def time_treadle(self, operation: Operation, out: Array, inputs: Sequence[Array]) -> float:
         scope = binding.function("tdl_scope_begin", binding.Scope)()

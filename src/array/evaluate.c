@@ -1,7 +1,7 @@
 /* Evaluation, by passing destinations down the graph.
  *
  * Each result starts as one piece. *Settling* evaluates the barriers that it reads, and cuts and
- * folds it until every piece can be recorded on a tape: a join so falls into a piece for each part.
+ * folds it until every piece can be recorded on a tape; a join at any depth so falls into its parts.
  * Only then is anything written. Pieces with equal boxes share a tape, and so a task. */
 #include "array/tape.h"
 
@@ -32,6 +32,7 @@ typedef struct evaluation {
     piece *settled;
     piece **settled_end;
     size_t settled_count;
+    bool is_laid_out; /* The tape, which holds the piece that was settled last. */
     bool has_hazard;
     bool is_stale; /* A node has been evaluated since settling began. */
 } evaluation;
@@ -66,10 +67,11 @@ static void add_axis(piece *part, piece_axis axis) {
 }
 
 /* The box of a reduction is that of its input. */
-static piece *first_reduction_piece(piece model, const job *work, const int64_t *target_strides) {
+static piece *reduction_piece(piece model, const job *work, const int64_t *target_strides) {
     const graph_node *node = work->value;
     const view *input = &node->operands[0].view;
     model.reduction = node;
+    model.is_recipe = false;
     model.source = node->operands[0].source;
     model.source_dtype = input->dtype;
     model.source_offset = input->offset;
@@ -96,30 +98,40 @@ static piece *first_reduction_piece(piece model, const job *work, const int64_t 
     return part;
 }
 
-static piece *first_piece(const job *work) {
-    graph_node *node = work->value;
-    int64_t row_major[TDL_MAX_RANK];
-    view own = {NULL, 0, node->dtype, node->rank, node->extents, row_major, false};
-    if (!work->from) {
-        shape_row_major_strides(node->rank, node->extents, row_major);
+/* Over the extents of `from`. */
+static piece *piece_between(const piece *model, const view *from, const view *to) {
+    piece *part = create_piece(model, from->rank);
+    for (int axis = 0; part && axis < from->rank; axis++) {
+        add_axis(part, (piece_axis){from->extents[axis], from->strides[axis], to->strides[axis], 0, false});
     }
-    const view *from = work->from ? work->from : &own;
-    const view *to = work->to ? work->to : &own;
-    piece model = {.source = node,
+    return part;
+}
+
+static piece *whole_piece(const job *work, const view *from, const view *to) {
+    piece model = {.source = work->value,
                    .target = work->target,
+                   .is_recipe = true,
                    .source_dtype = from->dtype,
                    .target_dtype = to->dtype,
                    .source_offset = from->offset,
                    .target_offset = to->offset};
-    if (node->kind == GRAPH_REDUCE) {
-        return first_reduction_piece(model, work, to->strides);
+    if (work->value->kind == GRAPH_REDUCE) {
+        return reduction_piece(model, work, to->strides);
     }
-    piece *part = create_piece(&model, to->rank);
-    for (int axis = 0; part && axis < to->rank; axis++) {
-        add_axis(part,
-                 (piece_axis){to->extents[axis], from->strides[axis], to->strides[axis], 0, false});
-    }
-    return part;
+    return piece_between(&model, from, to);
+}
+
+/* One operand of a join, on its way to its own part of the join's place. */
+static piece *join_piece(const job *work, const graph_edge *operand, const view *to) {
+    const view *from = &operand->view;
+    int64_t skipped = operand->start * to->strides[work->value->axis];
+    piece model = {.source = operand->source,
+                   .target = work->target,
+                   .source_dtype = from->dtype,
+                   .target_dtype = to->dtype,
+                   .source_offset = from->offset,
+                   .target_offset = to->offset + skipped * dtype_size(to->dtype)};
+    return piece_between(&model, from, to);
 }
 
 /* The indices [first, end) of one axis. */
@@ -160,6 +172,27 @@ static tdl_status push(piece **list, piece *part) {
     return TDL_OK;
 }
 
+/* A join starts as its operands, unless one of them overlaps the write, which only tracing judges. */
+static tdl_status push_first_pieces(const job *work, uint64_t write, piece **pending) {
+    const graph_node *node = work->value;
+    int64_t row_major[TDL_MAX_RANK];
+    shape_row_major_strides(node->rank, node->extents, row_major);
+    view own = {NULL, 0, node->dtype, node->rank, node->extents, row_major, false};
+    const view *to = work->to ? work->to : &own;
+    bool starts_apart = node->kind == GRAPH_JOIN;
+    for (int index = 0; starts_apart && index < node->operand_count; index++) {
+        starts_apart = write == 0 || node->operands[index].write != write;
+    }
+    if (!starts_apart) {
+        return push(pending, whole_piece(work, work->from ? work->from : &own, to));
+    }
+    tdl_status status = TDL_OK;
+    for (int index = node->operand_count - 1; !status && index >= 0; index--) {
+        status = push(pending, join_piece(work, &node->operands[index], to));
+    }
+    return status;
+}
+
 /* Puts what the tape asked for in the place of the first pending piece. */
 static tdl_status reshape_piece(const tape *record, piece **pending) {
     piece *whole = *pending;
@@ -177,12 +210,13 @@ static tdl_status reshape_piece(const tape *record, piece **pending) {
     return status;
 }
 
-/* Records and lays out one piece. One that is too large needs part of it evaluated first. */
+/* Records one piece. One that is too large needs part of it evaluated first. */
 static tape_outcome try_piece(evaluation *state, const piece *part, bool may_cut) {
     tape *record = state->record;
     tape_begin(record, state->owner, part, state->write, may_cut);
     tape_outcome outcome = tape_record(record, part);
-    if (outcome == TAPE_TOO_LARGE || (outcome == TAPE_RECORDED && !tape_lay_out(record))) {
+    state->is_laid_out = outcome == TAPE_RECORDED && !tape_surely_fits(record);
+    if (outcome == TAPE_TOO_LARGE || (state->is_laid_out && !tape_lay_out(record))) {
         record->needed = tape_halving_node(record);
         return record->needed ? TAPE_NEEDS_NODE : outcome;
     }
@@ -200,7 +234,7 @@ static tdl_status evaluate_needed(evaluation *state, const piece *part) {
 
 static tdl_status settle_job(evaluation *state, const job *work) {
     piece *pending = NULL;
-    tdl_status status = push(&pending, first_piece(work));
+    tdl_status status = push_first_pieces(work, state->write, &pending);
     int64_t cuts_left = MOST_CUTS + (int64_t)work->value->operand_count;
     while (!status && pending) {
         piece *part = pending;
@@ -313,6 +347,9 @@ static tdl_status run_group(evaluation *state, piece *const *group, int count) {
 
 static tdl_status run_settled(evaluation *state) {
     if (state->settled_count == 1) {
+        if (!state->is_laid_out) {
+            tape_lay_out(state->record);
+        }
         return tape_run(state->record);
     }
     tdl_status status = TDL_OK;

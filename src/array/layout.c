@@ -3,12 +3,16 @@
 #include "array/tape.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_UNROLLED = 8,
     MOST_UNROLLED_STEPS = 160,
     SHORT_ROW_BYTES = 128,
-    TILE_SIDE = 16
+    TILE_SIDE = 16,
+    COPY_CHUNK_BYTES = 1 << 17,
+    SHARED_COPY_BYTES = 1 << 19,
+    STREAMED_COPY_BYTES = 1 << 25
 };
 
 static bool is_reduced(const tape *record, int axis) {
@@ -223,6 +227,13 @@ static int choose_schedule(tape *record) {
     return inner;
 }
 
+/* A CPU task that is larger than the caches stores past them, which memcpy in pieces does not. */
+static bool is_better_streamed(const tape *record) {
+    int64_t element_bytes = (int64_t)record->access_count * dtype_size(record->accesses[0].dtype);
+    return record->owner->device->driver->description.kind == HARDWARE_CPU &&
+           record->extents[0] > 2 * STREAMED_COPY_BYTES / element_bytes;
+}
+
 bool tape_lay_out(tape *record) {
     order_axes(record);
     merge_axes(record);
@@ -230,7 +241,8 @@ bool tape_lay_out(tape *record) {
         add_unit_axis(record);
     }
     bool moves = only_moves(record);
-    record->is_plain_copy = moves && record->loop_count == 1 && rows_are_contiguous(record);
+    record->is_plain_copy = moves && record->loop_count == 1 && rows_are_contiguous(record) &&
+                            !is_better_streamed(record);
     if (record->is_plain_copy) {
         return true;
     }
@@ -240,10 +252,30 @@ bool tape_lay_out(tape *record) {
     return tape_bind(record, choose_schedule(record));
 }
 
+typedef struct plain_copies {
+    device_pointer to[TAPE_ACCESSES];
+    device_pointer from[TAPE_ACCESSES];
+    int count;
+    int64_t bytes;  /* Of each. */
+    int64_t chunks; /* Of each, on the host. */
+} plain_copies;
+
+static void copy_chunk(void *context, int worker, int64_t chunk) {
+    (void)worker;
+    const plain_copies *copies = context;
+    device_pointer to = copies->to[chunk / copies->chunks];
+    device_pointer from = copies->from[chunk / copies->chunks];
+    int64_t first = chunk % copies->chunks * COPY_CHUNK_BYTES;
+    int64_t left = copies->bytes - first;
+    memcpy((char *)to.handle + to.offset + first, (char *)from.handle + from.offset + first,
+           (size_t)(left < COPY_CHUNK_BYTES ? left : COPY_CHUNK_BYTES));
+}
+
 static tdl_status run_plain_copies(const tape *record) {
-    device *driver = record->owner->device->driver;
-    tdl_status status = TDL_OK;
-    for (int index = 0; !status && index < record->step_count; index++) {
+    plain_copies copies;
+    copies.count = 0;
+    copies.bytes = record->extents[0] * dtype_size(record->accesses[0].dtype);
+    for (int index = 0; index < record->step_count; index++) {
         const tape_step *step = &record->steps[index];
         if (step->kind != STEP_STORE) {
             continue;
@@ -251,11 +283,21 @@ static tdl_status run_plain_copies(const tape *record) {
         const tape_access *to = &record->accesses[step->slot];
         const tape_access *from = &record->accesses[record->steps[step->inputs[0]].slot];
         if (to->node != from->node || to->offset != from->offset) {
-            status = driver->operations->copy(
-                driver, (device_pointer){to->node->buffer->handle, to->offset},
-                (device_pointer){from->node->buffer->handle, from->offset},
-                (size_t)record->extents[0] * (size_t)dtype_size(to->dtype));
+            copies.to[copies.count] = (device_pointer){to->node->buffer->handle, to->offset};
+            copies.from[copies.count++] = (device_pointer){from->node->buffer->handle, from->offset};
         }
+    }
+    /* The host's threads share all the parts at once, rather than meet after each. */
+    device *driver = record->owner->device->driver;
+    if (driver->operations->run_on_host && copies.count > 1 &&
+        copies.count * copies.bytes >= SHARED_COPY_BYTES) {
+        copies.chunks = (copies.bytes + COPY_CHUNK_BYTES - 1) / COPY_CHUNK_BYTES;
+        driver->operations->run_on_host(driver, copy_chunk, &copies, copies.count * copies.chunks);
+        return TDL_OK;
+    }
+    tdl_status status = TDL_OK;
+    for (int index = 0; !status && index < copies.count; index++) {
+        status = driver->operations->copy(driver, copies.to[index], copies.from[index], (size_t)copies.bytes);
     }
     return status;
 }

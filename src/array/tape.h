@@ -36,6 +36,7 @@ typedef struct piece {
     graph_node *source;
     graph_node *target;
     const graph_node *reduction; /* Or NULL. */
+    bool is_recipe; /* `source` is the node being computed, rather than an operand of it. */
     tdl_dtype source_dtype;
     tdl_dtype target_dtype;
     int64_t source_offset; /* In bytes. */
@@ -193,6 +194,9 @@ tape_outcome tape_record_view(tape *record, graph_node *node, const view *part);
 
 /* A lazy operand whose evaluation would about halve a tape that was too large, or NULL. */
 graph_node *tape_halving_node(const tape *record);
+
+/* Whether a recorded tape is too small to have too many arguments, however it is laid out. */
+bool tape_surely_fits(const tape *record);
 
 /* Lays a recorded tape out. Returns false if it has too many arguments for the device. */
 bool tape_lay_out(tape *record);

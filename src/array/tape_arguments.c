@@ -157,6 +157,18 @@ static void bind_step(tape *record, tape_step *step) {
     }
 }
 
+static int argument_room(const tape *record) {
+    int limit = record->owner->device->driver->description.max_argument_bytes;
+    return (limit > 0 && limit < MOST_ARGUMENT_BYTES ? limit : MOST_ARGUMENT_BYTES) - RESERVED_BYTES;
+}
+
+bool tape_surely_fits(const tape *record) {
+    int axes = record->axis_count + 1;
+    int scalars = axes + 2 * record->number_count + record->access_count * (axes + 2);
+    return record->whole_count == 0 &&
+           scalars * SCALAR_BYTES + record->access_count * ARRAY_BYTES <= argument_room(record);
+}
+
 bool tape_bind(tape *record, int inner) {
     record->parameter_count = 0;
     record->view_count = 0;
@@ -181,9 +193,7 @@ bool tape_bind(tape *record, int inner) {
             bind_array(record, index, inner);
         }
     }
-    int limit = record->owner->device->driver->description.max_argument_bytes;
-    limit = limit > 0 && limit < MOST_ARGUMENT_BYTES ? limit : MOST_ARGUMENT_BYTES;
-    return record->argument_bytes <= limit - RESERVED_BYTES;
+    return record->argument_bytes <= argument_room(record);
 }
 
 static char *append(char *end, const void *bytes, size_t count, size_t size) {

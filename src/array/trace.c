@@ -173,6 +173,10 @@ static bool refuse_carry(tape *record, graph_node *node, tape_position at, int64
  * remainder are affine over the whole box. */
 static bool divide(tape *record, graph_node *node, tape_position *at, int64_t period,
                    tape_position *remainder) {
+    if (period == 1) {
+        *remainder = (tape_position){0};
+        return true;
+    }
     int64_t *strides = take_words(record, 2 * at->count);
     if (!strides) {
         return false;
@@ -232,7 +236,7 @@ static int64_t *compose(tape *record, graph_node *node, const view *operand, int
 
 /* Whether it is the node that the current piece is to compute. */
 static bool is_root(const tape *record, const graph_node *node) {
-    return node == record->current->source && !record->current->reduction;
+    return node == record->current->source && record->current->is_recipe;
 }
 
 static int trace_lazy(tape *record, graph_node *node, tape_position at);
@@ -568,6 +572,7 @@ tape_outcome tape_record(tape *record, const piece *part) {
     if (part->reduction) {
         record_reduction(record, value, target, (tape_position){0, strides + 2 * rank, rank});
     } else {
+        value = add_cast(record, value, part->target_dtype);
         int step = add_access(record, STEP_STORE, part->target, part->target_dtype, target);
         with_inputs(record, step, value, TAPE_NONE, TAPE_NONE);
     }
@@ -575,7 +580,7 @@ tape_outcome tape_record(tape *record, const piece *part) {
 }
 
 tape_outcome tape_record_view(tape *record, graph_node *node, const view *part) {
-    const piece whole = {.source = node};
+    const piece whole = {.source = node, .is_recipe = true};
     tape_begin(record, node->owner, &whole, 0, false);
     record->current = &whole;
     record->loop_count = part->rank;
