@@ -8,6 +8,9 @@
 #define SECONDS 0.004
 #define BATCH_SECONDS 0.00002
 
+/* From this size on, more threads copy no slower than one. */
+#define SHARED_BYTES (1 << 19)
+
 typedef struct work {
     tdl_array *target;
     tdl_array *const *inputs;
@@ -29,6 +32,11 @@ static int run_treadle(const work *job) {
     tdl_status status = tdl_assign(job->target, value);
     tdl_scope_end(scope);
     return status;
+}
+
+static int run_one_memcpy(const work *job) {
+    memcpy(job->to, job->from, job->bytes);
+    return 0;
 }
 
 static int run_memcpy(const work *job) {
@@ -68,9 +76,16 @@ double time_treadle(tdl_array *target, tdl_array *const *inputs, int count, int 
     return run_treadle(&job) ? -1 : least_time(run_treadle, &job);
 }
 
+/* On all the threads, or on one if that is faster. */
 double time_memcpy(char *to, const char *from, int64_t bytes) {
-    double seconds = least_time(run_memcpy, &(work){.to = to, .from = from, .bytes = bytes});
+    const work job = {.to = to, .from = from, .bytes = bytes};
+    double alone = least_time(run_one_memcpy, &job);
+    double seconds = least_time(run_memcpy, &job);
+    /* New threads may start on one core, and take a while to move apart. */
+    for (int again = 0; again < 20 && bytes >= SHARED_BYTES && seconds > 1.2 * alone; again++) {
+        seconds = least_time(run_memcpy, &job);
+    }
     /* Its threads would spin while Treadle's work. */
     omp_pause_resource_all(omp_pause_hard);
-    return seconds;
+    return seconds < alone ? seconds : alone;
 }

@@ -1,8 +1,8 @@
 /* Evaluation, by passing destinations down the graph.
  *
  * Each result starts as one piece. *Settling* evaluates the barriers that it reads, and cuts and
- * folds it until every piece can be recorded on a tape; a join at any depth so falls into its parts.
- * Only then is anything written. Pieces with equal boxes share a tape, and so a task. */
+ * folds it until every piece can be recorded on a tape; a join at any depth so falls into its
+ * parts. Only then is anything written. Pieces with equal boxes share a tape, and so a task. */
 #include "array/tape.h"
 
 #include <stdlib.h>
@@ -102,7 +102,8 @@ static piece *reduction_piece(piece model, const job *work, const int64_t *targe
 static piece *piece_between(const piece *model, const view *from, const view *to) {
     piece *part = create_piece(model, from->rank);
     for (int axis = 0; part && axis < from->rank; axis++) {
-        add_axis(part, (piece_axis){from->extents[axis], from->strides[axis], to->strides[axis], 0, false});
+        add_axis(part, (piece_axis){from->extents[axis], from->strides[axis], to->strides[axis], 0,
+                                    false});
     }
     return part;
 }
@@ -172,7 +173,8 @@ static tdl_status push(piece **list, piece *part) {
     return TDL_OK;
 }
 
-/* A join starts as its operands, unless one of them overlaps the write, which only tracing judges. */
+/* A join starts as its operands, unless one of them overlaps the write, which only tracing judges.
+ */
 static tdl_status push_first_pieces(const job *work, uint64_t write, piece **pending) {
     const graph_node *node = work->value;
     int64_t row_major[TDL_MAX_RANK];

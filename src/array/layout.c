@@ -8,12 +8,18 @@
 enum {
     MOST_UNROLLED = 8,
     MOST_UNROLLED_STEPS = 160,
-    SHORT_ROW_BYTES = 128,
+    MOST_FIXED = 128,
+    WIDEST_UNIT = 8,
+    SHORT_ROW_BYTES = MOST_UNROLLED * WIDEST_UNIT,
     TILE_SIDE = 16,
     COPY_CHUNK_BYTES = 1 << 17,
     SHARED_COPY_BYTES = 1 << 19,
     STREAMED_COPY_BYTES = 1 << 25
 };
+
+static bool is_power_of_two(int64_t number) {
+    return (number & (number - 1)) == 0;
+}
 
 static bool is_reduced(const tape *record, int axis) {
     return record->reduced_axes >> axis & 1;
@@ -156,10 +162,10 @@ static void choose_units(tape *record) {
     int inner = record->loop_count - 1;
     int64_t size = dtype_size(record->accesses[0].dtype);
     int64_t row_bytes = record->extents[inner] * size;
-    bool widens =
-        rows_are_contiguous(record) &&
-        (size >= 8 || (row_bytes <= SHORT_ROW_BYTES && tape_loop_size(record) >= TAPE_LONG_LOOP));
-    uint64_t bits = address_bits(record, widens ? inner : TAPE_NONE) | 8;
+    bool widens = rows_are_contiguous(record) &&
+                  (size >= 8 || (row_bytes <= (getenv("WIDE") ? atoi(getenv("WIDE")) : 128) &&
+                                 tape_loop_size(record) >= TAPE_LONG_LOOP));
+    uint64_t bits = address_bits(record, widens ? inner : TAPE_NONE) | WIDEST_UNIT;
     bits |= (uint64_t)(widens ? row_bytes : size);
     int64_t unit = (int64_t)(bits & -bits);
     if (unit != size && !widens) {
@@ -211,7 +217,8 @@ static bool is_worth_unrolling(const tape *record, int axis) {
 }
 
 /* Returns the axis that vectors run along. A short axis is unrolled, so that its rows are
- * interleaved in registers; a long one that crosses the loop's order is left to be tiled. */
+ * interleaved in registers. Rows of a few vectors get a constant length, which spares their tails.
+ * A long axis that crosses the loop's order is left to be tiled. */
 static int choose_schedule(tape *record) {
     int inner = record->loop_count - 1;
     int crossing = crossing_axis(record, inner);
@@ -221,6 +228,10 @@ static int choose_schedule(tape *record) {
     } else if (is_worth_unrolling(record, crossing)) {
         record->unrolled_axis = crossing;
         crossing = TAPE_NONE;
+    } else if (crossing == TAPE_NONE) {
+        int64_t extent = record->extents[inner];
+        record->has_fixed_rows = extent <= MOST_FIXED && is_power_of_two(extent) &&
+                                 tape_loop_size(record) >= extent * TAPE_LONG_LOOP;
     }
     record->any_order = crossing != TAPE_NONE && record->reduced_axes == 0 &&
                         record->extents[crossing] * record->extents[inner] >= TILE_SIDE * TILE_SIDE;
@@ -284,7 +295,8 @@ static tdl_status run_plain_copies(const tape *record) {
         const tape_access *from = &record->accesses[record->steps[step->inputs[0]].slot];
         if (to->node != from->node || to->offset != from->offset) {
             copies.to[copies.count] = (device_pointer){to->node->buffer->handle, to->offset};
-            copies.from[copies.count++] = (device_pointer){from->node->buffer->handle, from->offset};
+            copies.from[copies.count++] =
+                (device_pointer){from->node->buffer->handle, from->offset};
         }
     }
     /* The host's threads share all the parts at once, rather than meet after each. */
@@ -297,7 +309,8 @@ static tdl_status run_plain_copies(const tape *record) {
     }
     tdl_status status = TDL_OK;
     for (int index = 0; !status && index < copies.count; index++) {
-        status = driver->operations->copy(driver, copies.to[index], copies.from[index], (size_t)copies.bytes);
+        status = driver->operations->copy(driver, copies.to[index], copies.from[index],
+                                          (size_t)copies.bytes);
     }
     return status;
 }

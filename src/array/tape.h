@@ -128,7 +128,8 @@ typedef struct tape {
     int loop_count; /* The computed axes follow the loop's. */
     int axis_count;
     uint64_t reduced_axes;
-    int unrolled_axis; /* Or TAPE_NONE. */
+    int unrolled_axis;   /* Or TAPE_NONE. */
+    bool has_fixed_rows; /* The extent of the last loop axis is a constant. */
     bool any_order;
     tape_term extent_terms[TAPE_LOOP_AXES];
     int result; /* Of tape_record_view; else 0. */

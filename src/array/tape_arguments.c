@@ -7,6 +7,7 @@
 
 enum {
     SMALL_STRIDE = 16,
+    SMALL_ROW_STRIDE = 8, /* In rows. */
     /* What a target may spend on an argument, and keep for its own or for a kernel's. */
     SCALAR_BYTES = 8,
     ARRAY_BYTES = 16,
@@ -62,6 +63,9 @@ static bool have_same_strides(const tape *record, const tape_access *first,
 }
 
 static bool is_small_stride(const tape *record, int64_t stride, int axis, int inner) {
+    if (record->has_fixed_rows && axis == inner - 1 && stride % record->extents[inner] == 0) {
+        return llabs(stride) <= SMALL_ROW_STRIDE * record->extents[inner];
+    }
     bool may_be_small = axis == record->unrolled_axis || axis == inner;
     return llabs(stride) <= 1 ||
            (may_be_small && llabs(stride) <= SMALL_STRIDE &&
@@ -159,7 +163,8 @@ static void bind_step(tape *record, tape_step *step) {
 
 static int argument_room(const tape *record) {
     int limit = record->owner->device->driver->description.max_argument_bytes;
-    return (limit > 0 && limit < MOST_ARGUMENT_BYTES ? limit : MOST_ARGUMENT_BYTES) - RESERVED_BYTES;
+    return (limit > 0 && limit < MOST_ARGUMENT_BYTES ? limit : MOST_ARGUMENT_BYTES) -
+           RESERVED_BYTES;
 }
 
 bool tape_surely_fits(const tape *record) {
@@ -175,8 +180,8 @@ bool tape_bind(tape *record, int inner) {
     record->argument_bytes = 0;
     for (int axis = 0; axis < record->loop_count; axis++) {
         int64_t extent = record->extents[axis];
-        record->extent_terms[axis] =
-            axis == record->unrolled_axis ? (tape_term)extent : add_term(record, extent);
+        bool is_fixed = axis == record->unrolled_axis || (axis == inner && record->has_fixed_rows);
+        record->extent_terms[axis] = is_fixed ? (tape_term)extent : add_term(record, extent);
     }
     for (int index = 0; index < record->step_count; index++) {
         bind_step(record, &record->steps[index]);

@@ -516,6 +516,7 @@ void tape_begin(tape *record, graph *owner, const piece *first, uint64_t write, 
     record->axis_count = first->rank;
     record->reduced_axes = 0;
     record->unrolled_axis = TAPE_NONE;
+    record->has_fixed_rows = false;
     record->any_order = false;
     record->result = 0;
     record->step_count = 0;

@@ -122,7 +122,7 @@ static void rank_0_arrays_are_arrays(void **state) {
 static void short_rows_and_tiles(void **state) {
     (void)state;
     static const tdl_dtype dtypes[] = {TDL_U8, TDL_F32, TDL_C64, TDL_C128};
-    static const int64_t widths[] = {1, 3, 4, 8, 24};
+    static const int64_t widths[] = {1, 3, 4, 8, 24, 32};
     const int64_t swap[] = {1, 0};
     for (size_t type = 0; type < LENGTH(dtypes); type++) {
         for (size_t width = 0; width < LENGTH(widths); width++) {
