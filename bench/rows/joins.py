@@ -1,24 +1,31 @@
 """Joins and a transposed copy. Treadle's side is tdl_concat or tdl_transpose, assigned to `out`."""
 
-from collections.abc import Callable
-from ctypes import POINTER, c_int, c_size_t, c_void_p
+from collections.abc import Sequence
+from ctypes import c_char_p, c_void_p
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench import binding, peers
+from bench import binding, native, peers, settings
 from bench.binding import Array
 from bench.peers import Call
 from bench.row import FormulaRow, aligned, empty
 
-OP_ADD, OP_SUB, OP_MUL = 64, 65, 66
 
+def joiner(name: str, out: Array, inputs: Sequence[Array], axis: int) -> Call:
+    source = Path(__file__).with_name("joins_in_treadle.c")
+    include, linking = f"-I{settings.ROOT}/include", (binding.library()._name,)
+    join = native.c_library(source, include, linking=linking)[name]
+    target = c_void_p(binding.wrap(out))
+    handles = (c_void_p * len(inputs))(*map(binding.wrap, inputs))
 
-def concatenator(axis: int) -> Callable[[list[int]], int]:
-    concat = binding.function("tdl_concat", c_void_p, POINTER(c_void_p), c_size_t, c_int)
-    four_handles = c_void_p * 4
-    return lambda handles: concat(four_handles(*handles), 4, axis)
+    def call() -> None:
+        if join(target, handles, axis):
+            raise binding.TreadleError(binding.function("tdl_error", c_char_p)().decode())
+
+    return call
 
 
 class ExpressionJoin(FormulaRow):
@@ -37,15 +44,7 @@ class ExpressionJoin(FormulaRow):
         return xp.concatenate([x + 1, x * 2, 3 - x, x * x], axis=self.axis)
 
     def treadle(self) -> Call:
-        apply = binding.function(
-            "tdl_elementwise", c_void_p, c_int, POINTER(binding.Value), c_size_t
-        )
-        x, number = binding.value(self.x), binding.value
-        terms = [(OP_ADD, x, number(1)), (OP_MUL, x, number(2)), (OP_SUB, number(3), x)]
-        terms.append((OP_MUL, x, x))
-        parts = [partial(apply, op, (binding.Value * 2)(a, b), 2) for op, a, b in terms]
-        concat = concatenator(self.axis)
-        return binding.assigner(self.out, lambda: concat([part() for part in parts]))
+        return joiner("join_expressions", self.out, [self.x], self.axis)
 
     def numba(self) -> Call:
         from numba import prange
@@ -117,8 +116,7 @@ class ByteColumns(FormulaRow):
         return xp.concatenate(inputs, axis=1)
 
     def treadle(self) -> Call:
-        handles = [binding.wrap(column) for column in self.columns]
-        return binding.assigner(self.out, partial(concatenator(1), handles))
+        return joiner("join_stored", self.out, self.columns, 1)
 
 
 class Transpose(FormulaRow):
