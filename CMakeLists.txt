@@ -4,6 +4,8 @@ project(treadle VERSION 0.1.0 DESCRIPTION "A JIT compiler for numerical kernels"
 
 option(BUILD_TESTING "Build the tests, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
 option(TREADLE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TREADLE_PYTHON "Build the Python package, if Python's headers are installed"
+  ${PROJECT_IS_TOP_LEVEL})
 option(TREADLE_WERROR "Treat warnings as errors" OFF)
 set(TREADLE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -11,6 +13,10 @@ include(GNUInstallDirs)
 include(cmake/flags.cmake)
 
 find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h HINTS ENV CPATH)
+if(NOT XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "xxhash.h is missing; install it with: sudo apt-get install libxxhash-dev")
+endif()
 
 # The library. Its objects are compiled once, for the shared library and for the tests.
 
@@ -24,6 +30,7 @@ add_custom_command(OUTPUT embedded.c
 
 add_library(treadle_objects OBJECT ${library_sources} embedded.c)
 target_include_directories(treadle_objects PUBLIC include src)
+target_include_directories(treadle_objects SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")
 target_link_libraries(treadle_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 target_compile_definitions(treadle_objects PRIVATE "TREADLE_VERSION=\"${PROJECT_VERSION}\"")
 
@@ -59,6 +66,9 @@ if(command_sources)
 endif()
 
 include(cmake/mpi.cmake)
+if(TREADLE_PYTHON)
+  include(cmake/python.cmake)
+endif()
 if(TREADLE_EXAMPLES)
   include(cmake/examples.cmake)
 endif()

@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TREADLE_BUILD", ROOT / "build")).resolve()
+sys.path.insert(0, str(BUILD / "python"))
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +29,7 @@ def clean_environment(monkeypatch, tmp_path_factory):
         if name.startswith("TREADLE_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TREADLE_BUILD", str(BUILD))
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
     monkeypatch.setenv("TREADLE_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     # A sanitizer's report must not pass for the command's own exit status 1.
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99")

@@ -1,0 +1,145 @@
+/* The base of treadle.Array: a handle, and the device that it is on. */
+#include "core.h"
+
+PyTypeObject *array_type;
+
+static tdl_array *handle_of(PyObject *self) {
+    return ((array_object *)self)->handle;
+}
+
+void array_free_handle(tdl_array *handle) {
+    if (handle) {
+        PyThreadState *released = gil_release(false);
+        tdl_free(handle);
+        gil_acquire(released);
+    }
+}
+
+PyObject *array_to_python(device_object *device, tdl_array *handle) {
+    if (!handle) {
+        return raise_library_error();
+    }
+    array_object *self = (array_object *)PyType_GenericAlloc((PyTypeObject *)hooks.array_type, 0);
+    if (!self) {
+        array_free_handle(handle);
+        return NULL;
+    }
+    self->handle = tdl_keep(handle);
+    self->device = (device_object *)Py_NewRef((PyObject *)device);
+    return (PyObject *)self;
+}
+
+PyObject *arrays_to_python(device_object *device, tdl_array *const *handles, Py_ssize_t count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (!tuple) {
+            array_free_handle(handles[i]);
+            continue;
+        }
+        PyObject *array = array_to_python(device, handles[i]);
+        if (!array || PyTuple_SetItem(tuple, i, array) != 0) {
+            Py_CLEAR(tuple);
+        }
+    }
+    return tuple;
+}
+
+/* Never gives an array without a handle, as inheriting object's __new__ would. */
+static PyObject *array_new(PyTypeObject *Py_UNUSED(type), PyObject *Py_UNUSED(arguments),
+                           PyObject *Py_UNUSED(names)) {
+    PyErr_SetString(PyExc_TypeError, "arrays are made by treadle.asarray and the like");
+    return NULL;
+}
+
+static void array_dealloc(PyObject *self) {
+    array_free_handle(handle_of(self));
+    Py_XDECREF((PyObject *)((array_object *)self)->device);
+    object_free(self);
+}
+
+static PyObject *get_shape(PyObject *self, void *Py_UNUSED(context)) {
+    return extents_to_python(tdl_shape_of(handle_of(self)));
+}
+
+static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(context)) {
+    return PyLong_FromLong(tdl_rank(handle_of(self)));
+}
+
+static PyObject *get_size(PyObject *self, void *Py_UNUSED(context)) {
+    return PyLong_FromLongLong(tdl_size(handle_of(self)));
+}
+
+static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(context)) {
+    return dtype_to_python(tdl_dtype_of(handle_of(self)));
+}
+
+static PyObject *get_device(PyObject *self, void *Py_UNUSED(context)) {
+    return Py_NewRef((PyObject *)((array_object *)self)->device);
+}
+
+static PyObject *get_writable(PyObject *self, void *Py_UNUSED(context)) {
+    return PyBool_FromLong(tdl_is_writable(handle_of(self)));
+}
+
+static Py_ssize_t array_length(PyObject *self) {
+    if (tdl_rank(handle_of(self)) == 0) {
+        PyErr_SetString(PyExc_TypeError, "a 0-dimensional array has no length");
+        return -1;
+    }
+    return tdl_extent(handle_of(self), 0);
+}
+
+static PyObject *array_tobytes(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    tdl_array *array = handle_of(self);
+    Py_ssize_t size = 0;
+    if (__builtin_mul_overflow(tdl_size(array), tdl_dtype_size(tdl_dtype_of(array)), &size)) {
+        return PyErr_NoMemory();
+    }
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, size);
+    if (!bytes) {
+        return NULL;
+    }
+    char *elements = PyBytes_AsString(bytes);
+    PyThreadState *released = gil_release(true);
+    tdl_status status = tdl_read(array, elements, (size_t)size);
+    gil_acquire(released);
+    if (status) {
+        Py_DECREF(bytes);
+        return raise_library_error();
+    }
+    return bytes;
+}
+
+bool array_register(PyObject *module) {
+    static PyGetSetDef properties[] = {
+        {"shape", get_shape, NULL, "The extent of each axis.", NULL},
+        {"ndim", get_ndim, NULL, "The number of axes.", NULL},
+        {"size", get_size, NULL, "The number of elements.", NULL},
+        {"dtype", get_dtype, NULL, "The type of the elements.", NULL},
+        {"device", get_device, NULL, "The device that holds the elements.", NULL},
+        {"_writable", get_writable, NULL, NULL, NULL},
+        {NULL, NULL, NULL, NULL, NULL}};
+    static PyMethodDef methods[] = {
+        {"tobytes", array_tobytes, METH_NOARGS, "The elements' bytes, in row-major order."},
+        {NULL, NULL, 0, NULL}};
+    enum {
+        OWN_SLOTS = 9,
+        MOST_SLOTS = 64
+    };
+    PyType_Slot slots[MOST_SLOTS] = {{Py_tp_new, array_new},
+                                     {Py_tp_dealloc, array_dealloc},
+                                     {Py_tp_getset, properties},
+                                     {Py_tp_methods, methods},
+                                     {Py_mp_length, array_length},
+                                     {Py_mp_subscript, array_subscript},
+                                     {Py_mp_ass_subscript, array_assign_subscript},
+                                     {Py_bf_getbuffer, array_get_buffer},
+                                     {Py_bf_releasebuffer, array_release_buffer}};
+    for (int i = 0; operator_slots[i].slot; i++) {
+        slots[OWN_SLOTS + i] = operator_slots[i];
+    }
+    PyType_Spec spec = {"treadle._core.Array", sizeof(array_object), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    array_type = module_add_type(module, &spec);
+    return array_type != NULL;
+}

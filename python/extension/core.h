@@ -1,0 +1,167 @@
+/* treadle._core: the part of the Python package that must be quick, or must touch C. It uses only
+ * Treadle's public API and Python's stable ABI. Python subclasses complete its types, and it calls
+ * back through `hooks` for the rare conversions.
+ *
+ * A function that returns NULL or false has set a Python exception. */
+#ifndef TREADLE_PYTHON_CORE_H
+#define TREADLE_PYTHON_CORE_H
+
+#define Py_LIMITED_API 0x030b0000
+#include <Python.h>
+#include <stdlib.h>
+#include <string.h>
+#include <treadle.h>
+
+#define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* module.c */
+
+/* The members of treadle._hooks, which documents them. */
+typedef struct python_hooks {
+    PyObject *array_type;
+    PyObject *dtypes;
+    PyObject *errors;
+    PyObject *to_dtype;
+    PyObject *to_device;
+    PyObject *to_host_device;
+    PyObject *to_array;
+    PyObject *to_operand;
+    PyObject *borrow_tensor;
+} python_hooks;
+
+extern python_hooks hooks;
+
+/* Raises the exception for the library's last failure, and returns NULL. */
+PyObject *raise_library_error(void);
+
+/* Takes over text from the library, which may be the NULL of a failure. */
+PyObject *text_to_python(char *text);
+
+/* Brackets a call into the library. Other Python threads run meanwhile if it may be long, or may
+ * have to wait for another thread's call. */
+PyThreadState *gil_release(bool may_be_long);
+void gil_acquire(PyThreadState *released);
+
+/* Creates a type and adds it to the module. */
+PyTypeObject *module_add_type(PyObject *module, PyType_Spec *spec);
+
+/* The end of every tp_dealloc. */
+void object_free(PyObject *object);
+
+/* device.c */
+
+typedef struct device_object {
+    PyObject base;
+    tdl_device *handle; /* Open for as long as the object lives, since other threads may use it. */
+    bool has_host_memory;
+    bool is_closed;
+} device_object;
+
+extern PyTypeObject *device_type;
+bool device_register(PyObject *module);
+
+/* A new reference to the open device that a Device, a name or None stands for. */
+device_object *device_from_python(PyObject *object);
+
+/* A new reference to a device that can use host memory: `preferred`, which may be NULL, if it can.
+ */
+device_object *device_for_host_memory(device_object *preferred);
+
+bool device_check_open(const device_object *device);
+
+/* array.c */
+
+typedef struct array_object {
+    PyObject base;
+    tdl_array *handle;
+    device_object *device;
+} array_object;
+
+extern PyTypeObject *array_type;
+bool array_register(PyObject *module);
+
+/* The object as an array, or NULL, with no exception, if it is none. */
+static inline array_object *as_array(PyObject *object) {
+    bool is_array =
+        (PyObject *)Py_TYPE(object) == hooks.array_type || PyObject_TypeCheck(object, array_type);
+    return is_array ? (array_object *)object : NULL;
+}
+
+/* Takes over a handle, which may be the NULL of a failure. */
+PyObject *array_to_python(device_object *device, tdl_array *handle);
+
+/* Takes over all the handles, and gives a tuple. */
+PyObject *arrays_to_python(device_object *device, tdl_array *const *handles, Py_ssize_t count);
+
+/* tdl_free, without holding up other Python threads. */
+void array_free_handle(tdl_array *handle);
+
+/* operators.c and indexing.c */
+
+extern const PyType_Slot operator_slots[];
+bool operators_register(PyObject *module);
+
+PyObject *array_subscript(PyObject *self, PyObject *key);
+int array_assign_subscript(PyObject *self, PyObject *key, PyObject *value);
+
+/* convert.c */
+
+typedef struct extent_list {
+    tdl_shape shape; /* Points at `extents`. */
+    int64_t extents[TDL_MAX_RANK];
+} extent_list;
+
+/* From an integer or a sequence of them. */
+bool extents_from_python(PyObject *object, extent_list *list);
+PyObject *extents_to_python(tdl_shape shape);
+
+/* None gives TDL_NO_DTYPE. */
+bool dtype_from_python(PyObject *object, tdl_dtype *dtype);
+PyObject *dtype_to_python(tdl_dtype dtype);
+
+/* Whether it is a Python bool, int, float or complex. */
+bool is_number(PyObject *object);
+
+/* An integer beyond 64 bits becomes a real if it `may_round`, and is refused otherwise. */
+bool number_from_python(PyObject *number, bool may_round, tdl_value *value);
+
+/* An operand of an array operation, which is a number or an array. */
+typedef struct operand {
+    tdl_value value;
+    PyObject *converted; /* Owns the array that was made from something else. May be NULL. */
+} operand;
+
+/* `peer` is an array that it will meet, or NULL. Returns 1; 0, with no exception, if the object is
+ * nothing like an array; or -1. */
+int operand_from_python(PyObject *object, const array_object *peer, operand *result);
+
+/* The same, but an object that is nothing like an array is a TypeError. */
+bool operand_require(PyObject *object, const array_object *peer, operand *result);
+
+/* foreign.c */
+
+bool foreign_register(PyObject *module);
+
+/* Borrows the memory of a buffer from PyObject_GetBuffer with PyBUF_RECORDS_RO. `release` is as for
+ * tdl_wrap_owned, and gets `buffer`. */
+tdl_array *foreign_wrap(const device_object *device, Py_buffer *buffer, void (*release)(void *));
+
+int array_get_buffer(PyObject *self, Py_buffer *buffer, int flags);
+void array_release_buffer(PyObject *self, Py_buffer *buffer);
+
+/* dlpack.c, functions.c, source.c and kernel.c */
+
+bool dlpack_register(PyObject *module);
+bool functions_register(PyObject *module);
+bool source_register(PyObject *module);
+bool kernel_register(PyObject *module);
+
+/* Modules and functions reach Python as capsules. These give NULL for anything else. */
+tdl_module *module_from_python(PyObject *object);
+tdl_function *function_from_python(PyObject *object);
+
+/* (name, declaration, is raw, type names, extent names, parameters), where each parameter is
+ * (name, has a default, is created when left out). */
+PyObject *signature_to_python(const tdl_signature *signature);
+
+#endif

@@ -1,0 +1,171 @@
+/* Element-wise operations: Python's operators on arrays, and _core.elementwise for the rest. */
+#include "core.h"
+
+enum {
+    MOST_OPERANDS = 3,
+    /* An operation usually only extends the graph, but may evaluate some of it. */
+    LONG_WORK_ELEMENTS = 1 << 16
+};
+
+/* The array that numbers and foreign operands adapt to. */
+static array_object *first_array(PyObject *const *objects, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (as_array(objects[i])) {
+            return (array_object *)objects[i];
+        }
+    }
+    PyErr_SetString(PyExc_TypeError, "at least one operand must be an array");
+    return NULL;
+}
+
+/* Returns NotImplemented if an operand is nothing like an array. */
+static PyObject *apply(tdl_op op, PyObject *const *objects, size_t count) {
+    array_object *peer = first_array(objects, count);
+    operand operands[MOST_OPERANDS];
+    tdl_value values[MOST_OPERANDS];
+    size_t taken = 0;
+    int outcome = peer ? 1 : -1;
+    for (; outcome == 1 && taken < count; taken++) {
+        outcome = operand_from_python(objects[taken], peer, &operands[taken]);
+        if (outcome == 1) {
+            values[taken] = operands[taken].value;
+        }
+    }
+    PyObject *result = outcome == 0 ? Py_NewRef(Py_NotImplemented) : NULL;
+    if (outcome == 1) {
+        PyThreadState *released = gil_release(tdl_size(peer->handle) >= LONG_WORK_ELEMENTS);
+        tdl_array *handle = tdl_elementwise(op, values, count);
+        gil_acquire(released);
+        result = array_to_python(peer->device, handle);
+    }
+    while (taken > 0) {
+        Py_XDECREF(operands[--taken].converted);
+    }
+    return result;
+}
+
+static PyObject *apply_binary(tdl_op op, PyObject *left, PyObject *right) {
+    return apply(op, (PyObject *[]){left, right}, 2);
+}
+
+/* Bool, unsigned, signed, real and complex, in the order of NumPy's `same_kind` casting. */
+static int kind_rank(tdl_dtype dtype) {
+    if (dtype >= TDL_F16) {
+        return dtype >= TDL_C64 ? 4 : 3;
+    }
+    return dtype == TDL_BOOL ? 0 : dtype >= TDL_U8 ? 1 : 2;
+}
+
+static bool store_in_place(tdl_array *target, tdl_array *result) {
+    if (kind_rank(tdl_dtype_of(result)) > kind_rank(tdl_dtype_of(target))) {
+        PyErr_Format(PyExc_TypeError, "the result is %s, which cannot be stored in place in %s",
+                     tdl_dtype_name(tdl_dtype_of(result)), tdl_dtype_name(tdl_dtype_of(target)));
+        return false;
+    }
+    if (tdl_rank(result) > tdl_rank(target)) {
+        PyErr_SetString(PyExc_ValueError, "an operation in place cannot add axes to its target");
+        return false;
+    }
+    PyThreadState *released = gil_release(true);
+    tdl_status status = tdl_assign(target, result);
+    gil_acquire(released);
+    return !status || raise_library_error();
+}
+
+static PyObject *apply_in_place(tdl_op op, PyObject *self, PyObject *other) {
+    PyObject *result = apply_binary(op, self, other);
+    if (!result || result == Py_NotImplemented) {
+        return result;
+    }
+    bool stored = store_in_place(as_array(self)->handle, as_array(result)->handle);
+    Py_DECREF(result);
+    return stored ? Py_NewRef(self) : NULL;
+}
+
+/* X(the name of Python's slot, the operation) */
+#define UNARY_OPERATORS(X)                                                                         \
+    X(absolute, TDL_OP_ABS)                                                                        \
+    X(invert, TDL_OP_BITWISE_INVERT)                                                               \
+    X(negative, TDL_OP_NEGATIVE)                                                                   \
+    X(positive, TDL_OP_POSITIVE)
+
+#define BINARY_OPERATORS(X)                                                                        \
+    X(add, TDL_OP_ADD)                                                                             \
+    X(subtract, TDL_OP_SUB)                                                                        \
+    X(multiply, TDL_OP_MUL)                                                                        \
+    X(true_divide, TDL_OP_DIV)                                                                     \
+    X(floor_divide, TDL_OP_FLOOR_DIVIDE)                                                           \
+    X(remainder, TDL_OP_REMAINDER)                                                                 \
+    X(and, TDL_OP_BITWISE_AND)                                                                     \
+    X(or, TDL_OP_BITWISE_OR)                                                                       \
+    X(xor, TDL_OP_BITWISE_XOR)                                                                     \
+    X(lshift, TDL_OP_BITWISE_LEFT_SHIFT)                                                           \
+    X(rshift, TDL_OP_BITWISE_RIGHT_SHIFT)
+
+#define DEFINE_UNARY(name, op)                                                                     \
+    static PyObject *array_##name(PyObject *self) {                                                \
+        return apply(op, &self, 1);                                                                \
+    }
+UNARY_OPERATORS(DEFINE_UNARY)
+
+#define DEFINE_BINARY(name, op)                                                                    \
+    static PyObject *array_##name(PyObject *left, PyObject *right) {                               \
+        return apply_binary(op, left, right);                                                      \
+    }                                                                                              \
+    static PyObject *array_inplace_##name(PyObject *self, PyObject *other) {                       \
+        return apply_in_place(op, self, other);                                                    \
+    }
+BINARY_OPERATORS(DEFINE_BINARY)
+
+static PyObject *array_power(PyObject *left, PyObject *right, PyObject *modulus) {
+    return modulus == Py_None ? apply_binary(TDL_OP_POW, left, right)
+                              : Py_NewRef(Py_NotImplemented);
+}
+
+static PyObject *array_inplace_power(PyObject *self, PyObject *other, PyObject *Py_UNUSED(unused)) {
+    return apply_in_place(TDL_OP_POW, self, other);
+}
+
+static PyObject *array_compare(PyObject *self, PyObject *other, int comparison) {
+    static const tdl_op ops[] = {
+        [Py_LT] = TDL_OP_LESS,      [Py_LE] = TDL_OP_LESS_EQUAL, [Py_EQ] = TDL_OP_EQUAL,
+        [Py_NE] = TDL_OP_NOT_EQUAL, [Py_GT] = TDL_OP_GREATER,    [Py_GE] = TDL_OP_GREATER_EQUAL};
+    return apply_binary(ops[comparison], self, other);
+}
+
+/* clang-format off */
+#define UNARY_SLOT(name, op) {Py_nb_##name, array_##name},
+#define BINARY_SLOTS(name, op) UNARY_SLOT(name, op) {Py_nb_inplace_##name, array_inplace_##name},
+
+const PyType_Slot operator_slots[] = {
+    UNARY_OPERATORS(UNARY_SLOT)
+    BINARY_OPERATORS(BINARY_SLOTS)
+    BINARY_SLOTS(power, TDL_OP_POW)
+    {Py_tp_richcompare, array_compare},
+    {0, NULL}};
+/* clang-format on */
+
+/* elementwise(op, operands...), where the first is a tdl_op. */
+static PyObject *elementwise(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                             Py_ssize_t count) {
+    if (count < 2 || count > 1 + MOST_OPERANDS) {
+        return PyErr_Format(PyExc_TypeError, "an operation takes 1 to %d operands", MOST_OPERANDS);
+    }
+    long op = PyLong_AsLong(arguments[0]);
+    if (op == -1 && PyErr_Occurred()) {
+        return NULL;
+    }
+    PyObject *result = apply((tdl_op)op, arguments + 1, (size_t)count - 1);
+    if (result == Py_NotImplemented) {
+        Py_CLEAR(result);
+        PyErr_SetString(PyExc_TypeError, "every operand must be an array or a number");
+    }
+    return result;
+}
+
+bool operators_register(PyObject *module) {
+    static PyMethodDef functions[] = {
+        {"elementwise", (PyCFunction)(void (*)(void))elementwise, METH_FASTCALL, NULL},
+        {NULL, NULL, 0, NULL}};
+    return PyModule_AddFunctions(module, functions) == 0;
+}

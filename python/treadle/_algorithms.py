@@ -1,0 +1,251 @@
+"""Sorting, searching, sets, scans, scatters, interpolation and products.
+
+A `function` is one from treadle.load or treadle.compile.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from treadle import _core, _statistics
+from treadle._array import Array
+from treadle._conversion import asarray
+from treadle._creation import linspace
+from treadle._kernels import Function, handle_of
+from treadle._manipulation import choice, only_axis
+
+ScatterMode = Literal["assign", "add", "min", "max"]
+_SCATTER_MODES = ("assign", "add", "min", "max")
+_INTERPOLATIONS = ("nearest", "linear", "cubic")
+
+
+def _optional(function: Function | None) -> object:
+    return None if function is None else handle_of(function)
+
+
+def sort(
+    x: Array,
+    /,
+    *,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = True,
+    by: Function | None = None,
+) -> Array:
+    """A sorted copy. Every sort is stable, and puts NaNs last in either direction.
+
+    `by` is a key, `K f(T x)`, or a comparison, `bool f(T a, T b)`, that says whether a comes first.
+    """
+    return _core.sort(_optional(by), x, axis, descending)
+
+
+def argsort(
+    x: Array,
+    /,
+    *,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = True,
+    by: Function | None = None,
+) -> Array:
+    """The indices that `sort` would take its elements from."""
+    return _core.argsort(_optional(by), x, axis, descending)
+
+
+def sort_by_key(
+    keys: Array, values: Array, /, *, axis: int = -1, descending: bool = False
+) -> tuple[Array, ...]:
+    """The sorted keys, and the values, of the same shape, moved with them."""
+    return _core.sort_by_key(keys, values, axis, descending)
+
+
+def top_k(x: Array, k: int, /, *, axis: int = -1, largest: bool = True) -> tuple[Array, ...]:
+    """The `k` largest or smallest elements along an axis, in order, and their indices."""
+    return _core.top_k(x, k, axis, largest)
+
+
+def searchsorted(
+    x1: Array, x2: Any, /, *, side: Literal["left", "right"] = "left", sorter: Array | None = None
+) -> Array:
+    """Where each element of `x2` could be inserted in the ascending vector `x1`."""
+    return _core.searchsorted(x1, x2, choice("side", side, ("left", "right")) == 2, sorter)
+
+
+def nonzero(x: Array, /) -> tuple[Array, ...]:
+    """For each axis, the indices of the elements that are not zero, in row-major order."""
+    return _core.nonzero(x)
+
+
+def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Array:
+    """Whether each element of `x1` equals one of `x2`, or with `invert`, none."""
+    return _core.isin(x1, x2, invert)
+
+
+class UniqueAll(NamedTuple):
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCounts(NamedTuple):
+    values: Array
+    counts: Array
+
+
+class UniqueInverse(NamedTuple):
+    values: Array
+    inverse_indices: Array
+
+
+def unique_values(x: Array, /) -> Array:
+    """The distinct elements, ascending. Each NaN is distinct."""
+    return _core.unique_values(x)
+
+
+def unique_counts(x: Array, /) -> UniqueCounts:
+    """The distinct elements, and how often each occurs."""
+    return UniqueCounts(*_core.unique_counts(x))
+
+
+def unique_inverse(x: Array, /) -> UniqueInverse:
+    """The distinct elements, and the place among them of each element of `x`."""
+    return UniqueInverse(*_core.unique_inverse(x))
+
+
+def unique_all(x: Array, /) -> UniqueAll:
+    """The distinct elements, where each first occurs, each element's place, and the counts."""
+    return UniqueAll(*_core.unique_all(x))
+
+
+def reduce(
+    function: Function, x: Array, /, *, axis: int | Sequence[int] | None = None, init: Any = None
+) -> Array:
+    """Combines elements with `T f(T earlier, T later)`, which must be associative.
+
+    It need not commute. `init` comes before the first element, and counts once.
+    """
+    return _core.reduce(handle_of(function), x, axis, init)
+
+
+def scan(
+    function: Function,
+    x: Array,
+    /,
+    *,
+    axis: int | None = None,
+    init: Any = None,
+    exclusive: bool = False,
+) -> Array:
+    """`reduce` of every prefix along an axis. An exclusive scan starts with `init`."""
+    return _core.scan(handle_of(function), x, only_axis(x, axis), init, exclusive)
+
+
+def reduce_by_key(
+    keys: Array, values: Array, /, function: Function | None = None, *, axis: int = 0
+) -> tuple[Array, ...]:
+    """The key of each run of equal keys, and its values combined: by default, added."""
+    return _core.reduce_by_key(_optional(function), keys, values, axis)
+
+
+def scan_by_key(
+    keys: Array,
+    values: Array,
+    /,
+    function: Function | None = None,
+    *,
+    axis: int = 0,
+    init: Any = None,
+    exclusive: bool = False,
+) -> Array:
+    """A scan, by default a running sum, that starts again at each run of equal keys."""
+    return _core.scan_by_key(_optional(function), keys, values, axis, init, exclusive)
+
+
+def _check_target(target: object) -> None:
+    if not isinstance(target, Array):
+        raise TypeError("the target must be a Treadle array; from_dlpack shares another library's")
+
+
+def scatter(
+    target: Array, indices: Array, values: Any, /, *, axis: int = 0, mode: ScatterMode = "assign"
+) -> None:
+    """Assigns, adds or keeps the least or greatest of `values` where `take` would read."""
+    _check_target(target)
+    _core.scatter(target, indices, values, axis, choice("mode", mode, _SCATTER_MODES))
+
+
+def scatter_along_axis(
+    target: Array, indices: Array, values: Any, /, *, axis: int = -1, mode: ScatterMode = "assign"
+) -> None:
+    """`scatter`, where `take_along_axis` would read."""
+    _check_target(target)
+    _core.scatter_along_axis(target, indices, values, axis, choice("mode", mode, _SCATTER_MODES))
+
+
+def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> Array:
+    """How often each integer from 0 up occurs, or the sum of its weights."""
+    return _core.bincount(x, weights, minlength)
+
+
+def histogram(
+    x: Array,
+    /,
+    bins: Any = 10,
+    range: tuple[float, float] | None = None,
+    *,
+    weights: Array | None = None,
+) -> tuple[Array, Array]:
+    """The counts and the edges, as from numpy.histogram. `bins` is a number or the edges."""
+    x = asarray(x)
+    if isinstance(bins, list | tuple) or getattr(bins, "ndim", 0) > 0:
+        edges = asarray(bins, device=x.device)
+        return _core.histogram_edges(x, weights, edges), edges
+    if range is None:
+        range = (float(_statistics.min(x)), float(_statistics.max(x))) if x.size else (0, 1)
+    low, high = range
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    counts = _core.histogram(x, weights, bins, low, high)
+    return counts, linspace(low, high, operator.index(bins) + 1, device=x.device)
+
+
+def interp(
+    x: Array,
+    /,
+    knots: Any,
+    values: Array,
+    left: Any = None,
+    right: Any = None,
+    *,
+    method: Literal["nearest", "linear", "cubic"] = "linear",
+) -> Array:
+    """Interpolates `values` at `x`, lazily. Outside are `left` and `right`, or the end values.
+
+    `knots` is an ascending vector, or `slice(first, last)` for evenly spaced, quicker ones.
+    """
+    code = choice("method", method, _INTERPOLATIONS)
+    if isinstance(knots, slice):
+        return _core.interp_even(x, knots.start, knots.stop, values, code, left, right)
+    return _core.interp(x, knots, values, code, left, right)
+
+
+def matmul(x1: Array, x2: Array, /) -> Array:
+    """The matrix product over the last two axes, broadcast over the others."""
+    return _core.matmul(x1, x2)
+
+
+def tensordot(
+    x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> Array:
+    """Sums products over pairs of axes: those listed, or the last of `x1` and the first of `x2`."""
+    if isinstance(axes, tuple | list):
+        return _core.tensordot(x1, x2, *axes)
+    if axes < 0:
+        raise ValueError(f"axes must not be negative, but is {axes}")
+    return _core.tensordot(x1, x2, range(-axes, 0), range(axes))
+
+
+def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    """The sum of conj(x1) * x2 along an axis, broadcast over the others."""
+    return _core.vecdot(x1, x2, axis)

@@ -1,0 +1,177 @@
+"""Makes arrays from Python's numbers and lists, and from other libraries' arrays."""
+
+import itertools
+from typing import Any
+
+from treadle import _core, _devices, _dtypes, _elements
+from treadle._array import Array
+from treadle._devices import Device, DeviceLike, host_device, to_device
+from treadle._dtypes import DType, to_dtype
+
+MOST_AXES = 32
+_SEQUENCES = (list, tuple, range)
+
+
+def _device_of_tensor(source: Any, preferred: Device | None) -> Device:
+    kind, number = source.__dlpack_device__()
+    if kind in (_devices.DLPACK_CPU, _devices.DLPACK_CUDA_HOST):
+        return preferred if preferred and preferred._dlpack[0] == kind else host_device()
+    if kind in (_devices.DLPACK_CUDA, _devices.DLPACK_CUDA_MANAGED):
+        return Device(f"cuda:{number}")
+    raise BufferError(f"Treadle cannot share memory on DLPack device ({int(kind)}, {number})")
+
+
+def _borrow_dlpack(source: Any, preferred: Device | None) -> Array:
+    device = _device_of_tensor(source, preferred)
+    # The producer makes its work visible to this stream. 1 is CUDA's legacy default stream.
+    stream = (device._stream() or 1) if device._dlpack[0] == _devices.DLPACK_CUDA else None
+    try:
+        capsule = source.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        capsule = source.__dlpack__(stream=stream)
+    array = _core.from_capsule(capsule, device)
+    # These libraries' arrays are immutable, which their capsules do not say.
+    immutable = type(source).__module__.startswith(("jax", "tensorflow"))
+    return _core.read_only(array) if immutable else array
+
+
+def borrow(source: object, preferred: Device | None) -> Array:
+    """Shares another library's memory, on `preferred` if that device can reach it."""
+    if not isinstance(source, bytes) and (array := _core.borrow(source, preferred)) is not None:
+        return array
+    if hasattr(source, "__dlpack__"):
+        return _borrow_dlpack(source, preferred)
+    raise TypeError(f"expected an array or a number, but got {type(source).__name__}")
+
+
+def _borrow_for_copying(source: Any, preferred: Device | None) -> Array:
+    try:
+        return borrow(source, preferred)
+    except (TypeError, ValueError, BufferError):
+        if not hasattr(source, "__array__"):
+            raise
+    # NumPy's own copy is aligned, and in this machine's byte order.
+    array = source.__array__()
+    if array.dtype.name == "bfloat16":
+        return _core.astype(borrow(array.astype("float32"), preferred), _dtypes.bfloat16)
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"Treadle has no data type for elements of {array.dtype}")
+    return borrow(array.astype(array.dtype.newbyteorder("=")), preferred)
+
+
+def _flatten(source: object) -> tuple[list[Any], tuple[int, ...]]:
+    """The innermost items of nested sequences, and the shape that they are in."""
+    items = [source]
+    shape: tuple[int, ...] = ()
+    while items and isinstance(items[0], _SEQUENCES) and len(shape) <= MOST_AXES:
+        rows: list[Any] = items
+        if any(not hasattr(row, "__len__") or len(row) != len(rows[0]) for row in rows):
+            raise ValueError(f"the lists are ragged after {len(shape)} axes, of shape {shape}")
+        shape += (len(rows[0]),)
+        items = list(itertools.chain.from_iterable(rows))
+    if len(shape) > MOST_AXES:
+        raise ValueError(f"the lists have more axes than the limit, {MOST_AXES}")
+    return items, shape
+
+
+def _from_numbers(items: list[Any], shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
+    is_half = dtype.kind == "f" and dtype.itemsize == 2
+    packed = _dtypes.float64 if is_half else dtype
+    array = _core.from_bytes(device, packed, shape, _elements.pack(items, packed))
+    return _core.astype(array, dtype) if is_half else array
+
+
+def _from_python(source: object, dtype: DType | None, device: DeviceLike) -> Array:
+    items, shape = _flatten(source)
+    types = set(map(type, items))
+    if types <= _dtypes.OF_PYTHON_TYPE.keys():
+        if dtype is None:
+            dtype = _core.result_type(*(kind() for kind in types or [float]))
+            if dtype is _dtypes.int64 and max(items) >= 1 << 63:
+                dtype = _dtypes.uint64
+        return _from_numbers(items, shape, dtype, to_device(device))
+    if device is None:
+        device = next((item.device for item in items if isinstance(item, Array)), None)
+    if all(getattr(item, "shape", ()) == () and not isinstance(item, _SEQUENCES) for item in items):
+        # Reading single numbers is quicker than compiling a join of them.
+        parts = [asarray(item) for item in items]
+        common = dtype or _core.result_type(*{part.dtype for part in parts})
+        return _from_numbers([part.item() for part in parts], shape, common, to_device(device))
+    joined = _core.stack([asarray(item, dtype=dtype, device=device) for item in items], 0)
+    return _core.reshape(joined, shape + joined.shape[1:])
+
+
+def _convert(array: Array, dtype: DType | None, device: DeviceLike, copy: bool | None) -> Array:
+    moves = device is not None and to_device(device) is not array.device
+    casts = dtype is not None and dtype is not array.dtype
+    if copy is False and (moves or casts):
+        raise ValueError(f"an array of {array.dtype} on {array.device} must be copied for that")
+    if moves:
+        array = _core.to_device(array, device)
+    if casts:
+        return _core.astype(array, dtype)
+    return _core.copy(array) if copy and not moves else array
+
+
+def asarray(
+    obj: Any, /, *, dtype: Any = None, device: DeviceLike = None, copy: bool | None = None
+) -> Array:
+    """An array from a number, nested lists, or any library's array.
+
+    Foreign memory is copied, because a lazy result could not see it change. With `copy=False` it is
+    shared instead: then change it from outside only after `treadle.eval` of what reads it.
+    """
+    dtype = None if dtype is None else to_dtype(dtype)
+    if isinstance(obj, Array):
+        return _convert(obj, dtype, device, copy)
+    if isinstance(obj, (*_SEQUENCES, int, float, complex)):
+        if copy is False:
+            raise ValueError(f"a {type(obj).__name__} cannot become an array without a copy")
+        if not isinstance(obj, _SEQUENCES):  # Perhaps of a subclass, such as numpy.float64.
+            obj = next(kind(obj) for kind in _dtypes.OF_PYTHON_TYPE if isinstance(obj, kind))
+        return _from_python(obj, dtype, device)
+    target = None if device is None else to_device(device)
+    if copy is False:
+        return _convert(borrow(obj, target), dtype, target, False)
+    shared = _borrow_for_copying(obj, target)
+    if target is None:
+        target = Device() if shared.device._dlpack[0] == _devices.DLPACK_CPU else shared.device
+    copied = _core.to_device(shared, target)
+    target.sync()
+    return _convert(copied, dtype, None, None)
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Array:
+    """An array that shares the memory of any DLPack producer, unless `copy` or `device` forbids it.
+
+    Change that memory from outside only after `treadle.eval` of the expressions that read it.
+    """
+    target = None if device is None else to_device(device)
+    shared = x if isinstance(x, Array) else _borrow_dlpack(x, target)
+    if not copy and target in (None, shared.device):
+        return shared[...]
+    if copy is False:
+        raise BufferError(f"memory on {shared.device} cannot be shared with {target}")
+    copied = _core.to_device(shared, target or shared.device)
+    copied.device.sync()
+    return copied
+
+
+def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: DeviceLike = None) -> Array:
+    """The elements as another type. Integers wrap; floats become integers by truncation."""
+    return asarray(asarray(x), dtype=to_dtype(dtype), device=device, copy=copy or None)
+
+
+def to_array(source: object, dtype: DType | None, device: Device | None) -> Array:
+    return asarray(source, dtype=dtype, device=device)
+
+
+def to_operand(source: object, device: Device | None) -> Array | None:
+    """None for what is nothing like an array, so that an operator can return NotImplemented."""
+    if (
+        isinstance(source, _SEQUENCES)
+        or hasattr(source, "__dlpack__")
+        or hasattr(source, "__array__")
+    ):
+        return asarray(source, device=device)
+    return None

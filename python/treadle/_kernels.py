@@ -1,0 +1,157 @@
+"""Modules of kernels and functions written in Treadle's language."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from treadle import _core
+from treadle._array import Array
+from treadle._conversion import asarray
+from treadle._devices import DeviceLike
+from treadle._manipulation import choice
+
+if TYPE_CHECKING:
+    from inspect import Signature
+
+Emit = Literal["report", "ir", "llvm", "asm", "opencl", "cuda", "ptx"]
+_EMITS = ("report", "ir", "llvm", "asm", "opencl", "cuda", "ptx")
+
+
+class Kernel(_core.Kernel):
+    """A kernel of a module. Call it with positional or keyword arguments.
+
+    Arrays of NumPy, PyTorch, JAX and Treadle are used where they are, and decide the device.
+    Extents and type parameters are keywords too. A writable array that is left out, or is None, is
+    created and returned: one alone, or a tuple in the parameters' order.
+
+    A raw kernel is launched as `kernel[groups, group_size](...)`, each a number or a tuple.
+    """
+
+    __slots__ = ()
+    __module__ = "treadle"
+
+    @property
+    def name(self) -> str:
+        return self._describe()[0]
+
+    @property
+    def signature(self) -> str:
+        """The declaration, as it stands in the source."""
+        return self._describe()[1]
+
+    def __repr__(self) -> str:
+        return f"<{self.signature}>"
+
+    def __getattr__(self, name: str) -> Signature:
+        """Serves inspect.signature for a kernel, but not for this class."""
+        if name != "__signature__":
+            raise AttributeError(f"a kernel has no attribute {name!r}")
+        from inspect import Parameter, Signature
+
+        _, _, _, types, extents, parameters = self._describe()
+        listed: list[Parameter] = []
+        for parameter, has_default, is_writable in parameters:
+            # Python lets no required parameter follow an optional one.
+            optional = has_default or is_writable or (listed and listed[-1].default is None)
+            default = None if optional else Parameter.empty
+            listed.append(Parameter(parameter, Parameter.POSITIONAL_OR_KEYWORD, default=default))
+        listed += [
+            Parameter(other, Parameter.KEYWORD_ONLY, default=None) for other in types + extents
+        ]
+        return Signature(listed)
+
+    def on(self, device: DeviceLike) -> Self:
+        """This kernel, held to one device, for calls in which no array would decide it."""
+        return self._on(device)
+
+    def inspect(
+        self,
+        /,
+        *arguments: Any,
+        emit: Emit = "report",
+        arch: str | None = None,
+        check: bool = False,
+        **named: Any,
+    ) -> str:
+        """What a call with these arguments would compile to. Arrays may be left out.
+
+        `arch` is "avx512", "avx2", "sse4", "neon", "opencl" or such as "sm_90", present or not.
+        """
+        return self._inspect(choice("emit", emit, _EMITS), arch, check, arguments, named)
+
+
+class Function:
+    """A function of a module. Calling it is `treadle.map`, and the algorithms take it too."""
+
+    __module__ = "treadle"
+
+    def __init__(self, module: object, index: int) -> None:
+        self._handle, description = _core.function_at(module, index)
+        self.name, self.signature = description[:2]
+
+    def __repr__(self) -> str:
+        return f"<function {self.signature}>"
+
+    def __call__(self, *arguments: Any) -> Array:
+        return map(self, *arguments)
+
+
+def handle_of(function: object) -> object:
+    if not isinstance(function, Function):
+        raise TypeError(
+            f"expected a function from treadle.load or treadle.compile, not {function!r}"
+        )
+    return function._handle
+
+
+class Module:
+    """The kernels and functions of one source, as attributes and by `module["name"]`."""
+
+    __module__ = "treadle"
+
+    def __init__(self, name: str | os.PathLike[str], source: str | None) -> None:
+        handle = _core.open_module(os.fsencode(name), source)
+        kernels, functions = _core.member_counts(handle)
+        members: list[Kernel | Function] = [Kernel(handle, index) for index in range(kernels)]
+        members += [Function(handle, index) for index in range(functions)]
+        self.__origin = (name if source is not None else os.path.abspath(name), source)
+        self.__members = {member.name: member for member in members}
+        vars(self).update(self.__members)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.__members[name]
+
+    def __getattr__(self, name: str) -> Any:
+        listing = ", ".join(self.__members) or "nothing"
+        raise AttributeError(f"{self.__origin[0]} has no {name!r}; it holds {listing}")
+
+    def __repr__(self) -> str:
+        lines = (f"\n    {member.signature}" for member in self.__members.values())
+        return f"<module {self.__origin[0]}:{''.join(lines)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, self.__origin
+
+
+def load(path: str | os.PathLike[str], /) -> Module:
+    """Reads a .tdl file and its imports. A kernel is compiled when it is first called."""
+    return Module(path, None)
+
+
+def compile(source: str, /, *, name: str = "<source>") -> Module:
+    """The same as `load`, from text. `name` appears in messages, and imports are relative to it."""
+    if not isinstance(source, str):
+        raise TypeError(f"the source must be a str, not {type(source).__name__}; load reads files")
+    return Module(name, source)
+
+
+def map(function: Function, /, *arguments: Any) -> Array:
+    """Applies a function element by element, lazily, so that it fuses with other operations.
+
+    Its scalar parameters take arrays, which broadcast, or numbers. Its array parameters take whole
+    arrays. Other libraries' arrays are copied.
+    """
+    if arguments and all(isinstance(argument, int | float | complex) for argument in arguments):
+        arguments = (asarray(arguments[0]), *arguments[1:])
+    return _core.map(handle_of(function), arguments)

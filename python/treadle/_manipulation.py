@@ -1,0 +1,183 @@
+"""Views, and functions that rearrange or join arrays."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from treadle import _core
+from treadle._array import Array
+from treadle._conversion import asarray
+
+Axes = int | Sequence[int]
+
+_PAD_MODES = ("constant", "edge", "reflect", "wrap")
+
+
+def choice(parameter: str, word: str, words: Sequence[str]) -> int:
+    """The place of a word among those that a parameter takes, from 1 as in the C API's enums."""
+    if word not in words:
+        raise ValueError(f"{parameter} must be one of {', '.join(map(repr, words))}, not {word!r}")
+    return words.index(word) + 1
+
+
+def flatten(x: Array) -> Array:
+    x = asarray(x)
+    return _core.reshape(x, x.size)
+
+
+def only_axis(x: Array, axis: int | None) -> int:
+    """For the functions whose axis may be left out when the array is a vector."""
+    if axis is None and asarray(x).ndim != 1:
+        raise ValueError(f"an array of shape {asarray(x).shape} needs an axis to be given")
+    return 0 if axis is None else axis
+
+
+def _as_tuple(given: Any) -> tuple[int, ...]:
+    return tuple(given) if isinstance(given, tuple | list) else (given,)
+
+
+def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
+    """The shape that these broadcast to."""
+    return functools.reduce(_core.broadcast_shapes, shapes, ())
+
+
+def broadcast_to(x: Array, /, shape: Sequence[int]) -> Array:
+    """A view that repeats `x` to fill `shape`. If it repeats anything, it cannot be written."""
+    return _core.broadcast_to(x, shape)
+
+
+def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
+    """A view of each array, all of one shape."""
+    converted = [asarray(array) for array in arrays]
+    shape = broadcast_shapes(*(array.shape for array in converted))
+    return tuple(_core.broadcast_to(array, shape) for array in converted)
+
+
+def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
+    """Joins arrays along an axis that they have, or with None, flattened."""
+    return _core.concat(map(flatten, arrays), 0) if axis is None else _core.concat(arrays, axis)
+
+
+def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
+    """Joins arrays of one shape along a new axis."""
+    return _core.stack(arrays, axis)
+
+
+def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
+    """The view at each index of an axis."""
+    moved = _core.moveaxis(x, axis, 0)
+    return tuple(moved[i, ...] for i in range(len(moved)))
+
+
+def expand_dims(x: Array, /, axis: Axes = 0) -> Array:
+    """A view with new axes of extent 1, at these places in the result."""
+    return _core.expand_dims(x, axis)
+
+
+def squeeze(x: Array, /, axis: Axes) -> Array:
+    """A view without these axes, whose extents must be 1."""
+    return _core.squeeze(x, axis)
+
+
+def flip(x: Array, /, *, axis: Axes | None = None) -> Array:
+    """A view that is reversed along some axes, or all."""
+    return _core.flip(x, axis)
+
+
+def moveaxis(x: Array, source: Axes, destination: Axes, /) -> Array:
+    """A view with some axes in other places, and the rest in their order."""
+    return _core.moveaxis(x, source, destination)
+
+
+def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
+    """A view whose axis k is axis `axes[k]` of `x`."""
+    return _core.permute_dims(x, axes)
+
+
+def matrix_transpose(x: Array, /) -> Array:
+    """A view with the last two axes exchanged."""
+    return _core.matrix_transpose(x)
+
+
+def reshape(x: Array, /, shape: Axes, *, copy: bool | None = None) -> Array:
+    """The elements in another shape, of which one extent may be -1: a view where it can be."""
+    if copy is False:
+        return _core.reshape_view(x, shape)
+    return _core.reshape(_core.copy(x) if copy else x, shape)
+
+
+def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
+    """Repeats each index of an axis, or with None each element of the flattened array."""
+    if axis is None:
+        x, axis = flatten(x), 0
+    return _core.repeat(x, repeats, axis)
+
+
+def roll(x: Array, /, shift: Axes, *, axis: Axes | None = None) -> Array:
+    """Moves elements along axes, or along the flattened array; those that leave come round."""
+    x = asarray(x)
+    if axis is None:
+        return _core.reshape(_core.roll(flatten(x), sum(_as_tuple(shift)), 0), x.shape)
+    shifts, axes = _as_tuple(shift), _as_tuple(axis)
+    if len(shifts) == 1:
+        shifts *= len(axes)
+    if len(shifts) != len(axes):
+        raise ValueError(f"the shifts {shifts} do not match the axes {axes}")
+    for distance, along in zip(shifts, axes, strict=True):
+        x = _core.roll(x, distance, along)
+    return x if axes else _core.copy(x)
+
+
+def tile(x: Array, repetitions: Axes, /) -> Array:
+    """Repeats the whole array along each axis."""
+    return _core.tile(x, repetitions)
+
+
+def pad(
+    x: Array,
+    /,
+    pad_width: int | Sequence[int] | Sequence[Sequence[int]],
+    mode: Literal["constant", "edge", "reflect", "wrap"] = "constant",
+    *,
+    constant_values: complex = False,
+) -> Array:
+    """Widens each axis, as numpy.pad does: by a width, (before, after), or such a pair for each."""
+    x = asarray(x)
+    widths = [_as_tuple(width) for width in _as_tuple(pad_width)]
+    if not isinstance(_as_tuple(pad_width)[0], tuple | list):
+        widths = [_as_tuple(pad_width)]
+    if len(widths) not in (1, x.ndim) or any(len(pair) not in (1, 2) for pair in widths):
+        raise ValueError(f"pad_width {pad_width} does not suit an array of {x.ndim} axes")
+    widths *= x.ndim if len(widths) == 1 else 1
+    before, after = ([operator.index(pair[end]) for pair in widths] for end in (0, -1))
+    return _core.pad(x, before, after, choice("mode", mode, _PAD_MODES), constant_values)
+
+
+def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
+    """The parts of `x` at these indices of an axis."""
+    return _core.take(x, indices, only_axis(x, axis))
+
+
+def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
+    """For each element of `indices`, the element of `x` there on `axis`, as after argsort."""
+    return _core.take_along_axis(x, indices, axis)
+
+
+def diff(
+    x: Array,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: Array | None = None,
+    append: Array | None = None,
+) -> Array:
+    """Differences of neighbours along an axis, taken `n` times, after joining the two ends on."""
+    parts = [part for part in (prepend, x, append) if part is not None]
+    return _core.diff(_core.concat(parts, axis) if len(parts) > 1 else x, axis, n)
+
+
+def eval(*arrays: Array) -> None:
+    """Computes lazy arrays now. Those over the same range share one pass."""
+    _core.evaluate(arrays)

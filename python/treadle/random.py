@@ -1,0 +1,98 @@
+"""Random arrays. They are lazy, fuse with what uses them, and are the same on every device."""
+
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from treadle import _core, _dtypes
+from treadle._algorithms import argsort
+from treadle._array import Array
+from treadle._conversion import asarray
+from treadle._devices import DeviceLike
+from treadle._elementwise import add
+from treadle._manipulation import broadcast_shapes
+
+__all__ = ["Generator", "default_rng"]
+
+Size = int | Sequence[int] | None
+
+_WORD = (1 << 64) - 1
+
+
+def _mix(word: int) -> int:
+    """The finaliser of SplitMix64, which sends neighbouring words far apart."""
+    word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9 & _WORD
+    word = (word ^ (word >> 27)) * 0x94D049BB133111EB & _WORD
+    return word ^ (word >> 31)
+
+
+def _shape(size: Size, *parameters: Any) -> int | Sequence[int]:
+    if size is not None:
+        return size
+    return broadcast_shapes(*(asarray(parameter).shape for parameter in parameters))
+
+
+class Generator:
+    """Draws arrays, with the method names of NumPy's Generator but not its numbers.
+
+    Each draw is Philox 4x32-10 under a key of its own, made from the seed and the draw's number.
+    """
+
+    def __init__(self, seed: int | None = None, *, device: DeviceLike = None) -> None:
+        seed = int.from_bytes(os.urandom(8)) if seed is None else operator.index(seed)
+        if not 0 <= seed <= _WORD:
+            raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
+        self._seed = seed
+        self._device = device
+        self._draws = 0
+
+    def _next_key(self) -> int:
+        self._draws = draws = self._draws + 1
+        return _mix((_mix(self._seed) + draws * 0x9E3779B97F4A7C15) & _WORD)
+
+    def random(self, size: Size = None, dtype: Any = _dtypes.float64) -> Array:
+        """Uniform floats in [0, 1)."""
+        return _core.random_uniform(self._device, dtype, _shape(size), self._next_key())
+
+    def standard_normal(self, size: Size = None, dtype: Any = _dtypes.float64) -> Array:
+        """Normal floats of mean 0 and standard deviation 1."""
+        return _core.random_normal(self._device, dtype, _shape(size), self._next_key())
+
+    def uniform(
+        self, low: Any = 0.0, high: Any = 1.0, size: Size = None, *, dtype: Any = _dtypes.float64
+    ) -> Array:
+        """Uniform floats between `low` and `high`."""
+        unit = self.random(_shape(size, low, high), dtype)
+        return add(unit * high, (1 - unit) * low)
+
+    def normal(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None, *, dtype: Any = _dtypes.float64
+    ) -> Array:
+        """Normal floats of mean `loc` and standard deviation `scale`."""
+        return add(self.standard_normal(_shape(size, loc, scale), dtype) * scale, loc)
+
+    def integers(
+        self, low: int, high: int | None = None, size: Size = None, dtype: Any = _dtypes.int64
+    ) -> Array:
+        """Uniform integers in [low, high), or with one bound in [0, low)."""
+        low, high = map(operator.index, (0, low) if high is None else (low, high))
+        limits = _dtypes.iinfo(dtype)
+        if not limits.min <= low < high <= limits.max + 1:
+            raise ValueError(f"[{low}, {high}) is empty, or beyond the range of {limits.dtype}")
+        # 64 random bits, of which the remainder is biased by at most (high - low) / 2**64.
+        upper, lower = (_core.astype(self.random(size) * 2**32, _dtypes.uint64) for _ in range(2))
+        bits = upper << 32 | lower
+        offsets = bits if high - low > _WORD else bits % (high - low)
+        return _core.astype(offsets + (low & _WORD), dtype)
+
+    def permutation(self, x: int | Array) -> Array:
+        """The numbers below `x` in random order, or an array shuffled on its first axis."""
+        if isinstance(x, int):
+            return argsort(self.random(x))
+        return _core.take(x, argsort(self.random(len(x))), 0)
+
+
+def default_rng(seed: int | None = None, *, device: DeviceLike = None) -> Generator:
+    """A generator. Without a seed, it takes one from the operating system."""
+    return Generator(seed, device=device)
