@@ -1,0 +1,28 @@
+/* Data and comparisons that the tests of the algorithms share. */
+#ifndef TREADLE_TESTS_ALGORITHMS_SAMPLES_H
+#define TREADLE_TESTS_ALGORITHMS_SAMPLES_H
+
+#include "array/fixture.h"
+
+/* As fixture_end, and frees the lists and modules made here. */
+int samples_end(void **state);
+#define ALGORITHM_TEST(function)                                                                   \
+    cmocka_unit_test_setup_teardown(function, fixture_begin, samples_end)
+
+/* These last until the test ends. The list starts as zeros. */
+number *list_of(int64_t count);
+number *random_list(int64_t count, int64_t lowest, int64_t highest);
+tdl_function *function_of(const char *source);
+
+/* Lengths around the vector widths and block sizes, up to what the device runs quickly. Gives the
+ * one after `length`, starting from -1, and then -1 again. */
+int64_t next_length(int64_t length);
+#define FOR_EACH_LENGTH(n) for (int64_t n = next_length(-1); (n) >= 0; (n) = next_length(n))
+
+/* The same elements, stored with every axis reversed and spread out. */
+tdl_array *with_odd_strides(tdl_array *array);
+
+#define assert_list(array, dtype, shape, list)                                                     \
+    check_array(array, dtype, shape, list, __FILE__, __LINE__)
+
+#endif
