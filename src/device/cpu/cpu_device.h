@@ -19,6 +19,7 @@ typedef struct cpu_device {
     double last_cache_bytes;
     cpu_workspace scratch; /* The partial results, then each worker's scratch memory. */
     cpu_workspace copies;
+    uint64_t call[CPU_CALL_WORDS]; /* Kept here because most of its words stay 0. */
 } cpu_device;
 
 struct device_code {

@@ -202,15 +202,14 @@ tdl_status cpu_launch(device *self, device_code *code, const device_launch *laun
                          workspace);
     }
     gather_arguments(code, launch);
-    uint64_t call[CPU_CALL_WORDS] = {
-        [CPU_CALL_END_CHUNK] = 1,
-        [CPU_CALL_GROUPS] = (uint64_t)launch->groups[0],
-        [CPU_CALL_GROUPS + 1] = (uint64_t)launch->groups[1],
-        [CPU_CALL_GROUPS + 2] = (uint64_t)launch->groups[2],
-        [CPU_CALL_IS_STREAMING] = steps * image->step_bytes > cpu->last_cache_bytes,
-        [CPU_CALL_IS_ALONE] = 1,
-        [CPU_CALL_PARTIALS] = (uintptr_t)cpu->scratch.bytes,
-        [CPU_CALL_SCRATCH] = (uintptr_t)cpu->scratch.bytes + image->partial_bytes};
+    uint64_t *call = cpu->call;
+    memcpy(&call[CPU_CALL_GROUPS], launch->groups, sizeof launch->groups);
+    call[CPU_CALL_END_CHUNK] = 1;
+    call[CPU_CALL_IS_MERGING] = 0;
+    call[CPU_CALL_IS_STREAMING] = steps * image->step_bytes > cpu->last_cache_bytes;
+    call[CPU_CALL_IS_ALONE] = 1;
+    call[CPU_CALL_PARTIALS] = (uintptr_t)cpu->scratch.bytes;
+    call[CPU_CALL_SCRATCH] = (uintptr_t)cpu->scratch.bytes + image->partial_bytes;
 
     bool is_timed = image->has_open_loops && is_divisible && self->threads > 1;
     int64_t start = is_timed ? clock_nanoseconds() : 0;

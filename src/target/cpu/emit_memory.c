@@ -210,15 +210,17 @@ static void prefetch(emitter *e, const access_plan *plan, ll_value address) {
     bool repeats = array->last_prefetch && array->last_prefetch != plan->access &&
                    array->last_stream == stream;
     if (!ir_is_array_in(plan->array, IR_SPACE_PARAMETER) || plan->row_lanes < e->lanes ||
-        (e->mask.lanes.name && e->program->schedule.has_full_body) || repeats) {
+        (e->mask.lanes.name && !e->mask.is_tail && e->program->schedule.has_full_body) || repeats) {
         return;
     }
     array->last_prefetch = plan->access;
     array->last_stream = stream;
+    /* Rows that are all tail are short, and follow one another closely. */
+    bool is_only_tail = e->mask.is_tail && e->program->schedule.has_full_body;
+    int bytes = is_only_tail ? 1 : plan->window * ir_type_size(plan->array->type);
     int distance = plan->lowest < plan->group->lowest ? -PREFETCH_BYTES : PREFETCH_BYTES;
 
-    for (int byte = 0; byte < plan->window * ir_type_size(plan->array->type);
-         byte += CPU_CACHE_LINE) {
+    for (int byte = 0; byte < bytes; byte += CPU_CACHE_LINE) {
         prefetch_line(e, address, distance + byte, FIRST_CACHE);
     }
 }

@@ -12,7 +12,9 @@
 
 enum {
     VECTORS_PER_BLOCK = 32,
-    ROWS_PER_BLOCK = 4,
+    ROWS_PER_BLOCK = 4, /* Each is a stream, unless rows are so short that they share pages. */
+    SHORT_ROWS_PER_BLOCK = 32,
+    SHORT_ROW_BYTES = 512,
     STRIP_BYTES = 16384,
     STACK_LEVELS = 48,
     MOST_PARTS = 256, /* Of all results together. */
@@ -22,11 +24,11 @@ enum {
 typedef struct reduction {
     loop_nest *n;
     bool lanes_are_reduced;
-    int inner_axis;    /* The reduced axis that blocks lie along. */
-    int block_length;  /* In iterations of that axis. */
-    int strip_vectors; /* The most that a strip has; 1 if the lanes are reduced. */
-    int count;         /* Of accumulators. */
-    ir_op **stack;     /* An array for each accumulator. */
+    int inner_axis;     /* The reduced axis that blocks lie along. */
+    ir_op *block_shift; /* A block has 2 to this power iterations of that axis. */
+    int strip_vectors;  /* The most that a strip has; 1 if the lanes are reduced. */
+    int count;          /* Of accumulators. */
+    ir_op **stack;      /* An array for each accumulator. */
     ir_op **partials;
     ir_op *is_merging;
     ir_op *inner_extent; /* 0 if any reduced extent is. */
@@ -168,9 +170,9 @@ static ir_op **reduce_block(reduction *r, ir_op *const *block, ir_op *vector) {
             r->indices[axis] = block[digit++];
         }
     }
-    ir_op *begin = nest_op_with(n, IR_MUL, block[digit], r->block_length);
-    ir_op *end =
-        nest_op(n, IR_MIN, nest_op_with(n, IR_ADD, begin, r->block_length), r->inner_extent);
+    ir_op *begin = nest_op(n, IR_SHL, block[digit], r->block_shift);
+    ir_op *next = nest_op(n, IR_SHL, nest_op_with(n, IR_ADD, block[digit], 1), r->block_shift);
+    ir_op *end = nest_op(n, IR_MIN, next, r->inner_extent);
     ir_exit(b, phase,
             r->lanes_are_reduced ? reduce_along_lanes(r, begin, end)
                                  : reduce_across_lanes(r, vector, begin, end),
@@ -293,8 +295,8 @@ static void lay_out_blocks(reduction *r) {
                                         nest_number(n, 0), r->inner_extent);
         }
     }
-    ir_op *along_inner = nest_divide_up(n, r->inner_extent, r->block_length);
-    odometer_add(&r->blocks, nest_op_with(n, IR_MAX, along_inner, 1));
+    ir_op *last = nest_op_with(n, IR_MAX, nest_op_with(n, IR_SUB, r->inner_extent, 1), 0);
+    odometer_add(&r->blocks, nest_op_with(n, IR_ADD, nest_op(n, IR_SHR, last, r->block_shift), 1));
 }
 
 /* The largest power of two that is no more than `limit`, or 1. */
@@ -328,6 +330,10 @@ static void lay_out_units(reduction *r) {
     odometer_add(&r->units, ir_select(n->builder, r->is_merging, nest_number(n, 1), r->parts));
 }
 
+static ir_op *exponent_of(loop_nest *n, int power_of_two) {
+    return nest_number(n, __builtin_ctz((unsigned)power_of_two));
+}
+
 static void choose_blocks(reduction *r) {
     loop_nest *n = r->n;
     const cpu_schedule *schedule = &n->program.schedule;
@@ -336,13 +342,17 @@ static void choose_blocks(reduction *r) {
     r->strip_vectors = 1;
     if (r->lanes_are_reduced) {
         /* Costly iterations get short blocks, so that even a few can be shared out. */
-        r->block_length = nest_row_width(n) * (schedule->cost.loop_size ? 1 : VECTORS_PER_BLOCK);
+        r->block_shift =
+            exponent_of(n, nest_row_width(n) * (schedule->cost.loop_size ? 1 : VECTORS_PER_BLOCK));
         return;
     }
     for (int axis = 0; axis < axis_count(r); axis++) {
         r->inner_axis = is_reduced(r, axis) && nest_is_outer_axis(n, axis) ? axis : r->inner_axis;
     }
-    r->block_length = ROWS_PER_BLOCK;
+    ir_op *has_short_rows = nest_op_with(n, IR_LE, nest_extent(n, nest_row_axis(n)),
+                                         SHORT_ROW_BYTES / schedule->cost.element_bytes);
+    r->block_shift = ir_select(n->builder, has_short_rows, exponent_of(n, SHORT_ROWS_PER_BLOCK),
+                               exponent_of(n, ROWS_PER_BLOCK));
     int vector_bytes = schedule->lanes * schedule->cost.element_bytes * r->count;
     while (2 * r->strip_vectors * vector_bytes <= STRIP_BYTES) {
         r->strip_vectors *= 2;
