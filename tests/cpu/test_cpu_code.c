@@ -51,7 +51,7 @@ static void accesses_take_the_cheapest_form(void **state) {
                    "    foreach (i : n) q[i] = normalize(p[i]); }",
          .present = {"load p: contiguous, shuffled", "store q: contiguous, shuffled"},
          .absent = {"gathered", "scattered"}},
-        {.source = "kernel k(f64 y[n], const f64 t[m], const i32 at[n]) {"
+        {.source = "kernel k(f32 y[n], const f32 t[m], const i32 at[n]) {"
                    "    foreach (i : n) y[i] = t[at[i] + 1] - t[at[i]]; }",
          .present = {"load t: gathered with its neighbours"}},
         {.source = "kernel k(f32 y[h, w], const f32 x[w, h]) {"
