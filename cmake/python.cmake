@@ -21,6 +21,10 @@ set_target_properties(treadle_python PROPERTIES
   INSTALL_RPATH "$ORIGIN")
 add_dependencies(programs treadle_python)
 
+if(TARGET treadle_mpi)
+  include(cmake/python_mpi.cmake)
+endif()
+
 file(MAKE_DIRECTORY "${package_folder}")
 file(GLOB package_files CONFIGURE_DEPENDS python/treadle/*.py python/treadle/*.pyi python/treadle/*.typed)
 foreach(file IN LISTS package_files)

@@ -149,12 +149,13 @@ tdl_array *foreign_wrap(const device_object *device, Py_buffer *buffer, void (*r
 int array_get_buffer(PyObject *self, Py_buffer *buffer, int flags);
 void array_release_buffer(PyObject *self, Py_buffer *buffer);
 
-/* dlpack.c, functions.c, source.c and kernel.c */
+/* dlpack.c, functions.c, source.c, kernel.c and interface.c */
 
 bool dlpack_register(PyObject *module);
 bool functions_register(PyObject *module);
 bool source_register(PyObject *module);
 bool kernel_register(PyObject *module);
+bool interface_register(PyObject *module);
 
 /* Modules and functions reach Python as capsules. These give NULL for anything else. */
 tdl_module *module_from_python(PyObject *object);

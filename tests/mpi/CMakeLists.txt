@@ -10,13 +10,9 @@ add_executable(test_mpi ${sources})
 target_include_directories(test_mpi PRIVATE ..)
 target_link_libraries(test_mpi PRIVATE treadle_mpi m)
 
+file(STRINGS environment.txt mpi_environment REGEX "^[A-Z]")
 # Open MPI leaks by design, so these tests count Treadle's device memory instead.
-set(settings ENVIRONMENT ASAN_OPTIONS=detect_leaks=0
-  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-  OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
-  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
-  OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_oob_tcp_if_include=lo
+set(settings ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 ${mpi_environment}
   "TREADLE_CACHE=${PROJECT_BINARY_DIR}/test-cache/mpi")
 set(launch "${MPIEXEC_EXECUTABLE}" ${MPIEXEC_NUMPROC_FLAG})
 set(program $<TARGET_FILE:test_mpi>)
