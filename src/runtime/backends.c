@@ -14,20 +14,8 @@ typedef struct backend {
     const target *compiler;
 } backend;
 
-#ifdef TREADLE_WITHOUT_CPU
-static tdl_status refuse_cpu(const char *variant, device **opened) {
-    (void)variant;
-    (void)opened;
-    return error_set(TDL_ERROR_DEVICE, "this build has no cpu device (TREADLE_CPU is OFF)");
-}
-#endif
-
 static const backend backends[] = {
-#ifdef TREADLE_WITHOUT_CPU
-    {"cpu", HARDWARE_CPU, false, refuse_cpu, NULL},
-#else
     {"cpu", HARDWARE_CPU, false, cpu_device_open, &cpu_target},
-#endif
     {"cuda", HARDWARE_CUDA, true, cuda_device_open, &cuda_target},
     {"opencl", HARDWARE_OPENCL, true, opencl_device_open, &opencl_target},
     {"reference", HARDWARE_REFERENCE, false, reference_device_open, NULL},

@@ -59,9 +59,6 @@ static tdl_status choose_hardware(const inspection *wanted, hardware *descriptio
         return error_set(TDL_ERROR_VALUE, "there is no %s code for the architecture '%s'",
                          form->name, architecture);
     }
-    if (!backend_target(kind)) {
-        return error_set(TDL_ERROR_UNSUPPORTED, "this build cannot generate code for the CPU");
-    }
     return backend_target(kind)->describe(kind == HARDWARE_OPENCL ? NULL : architecture,
                                           description);
 }

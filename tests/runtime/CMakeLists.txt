@@ -11,10 +11,13 @@ function(runtime_test_program name)
   target_link_options(test_runtime_${name} PRIVATE ${ARGN})
 endfunction()
 
+# Requests for impossible sizes must fail as they do without the sanitizer.
+set(failing_allocator ASAN_OPTIONS=allocator_may_return_null=1)
+
 # runtime_test(NAME DEVICE [argument of treadle_test...])
 function(runtime_test name device)
   treadle_test(runtime_${name}_${device} COMMAND test_runtime_${name}
-    ENVIRONMENT TREADLE_DEVICE=${device} ${ARGN})
+    ENVIRONMENT TREADLE_DEVICE=${device} ${failing_allocator} ${ARGN})
 endfunction()
 
 runtime_test_program(allocation malloc calloc realloc aligned_alloc posix_memalign free mmap)
@@ -27,7 +30,8 @@ foreach(name allocation disk_cache memory_cache queries storage)
   runtime_test(${name} cpu)
 endforeach()
 runtime_test(threads cpu LABELS threads)
-treadle_device_tests(runtime_launch COMMAND test_runtime_launch DEVICES cpu reference cuda)
+treadle_device_tests(runtime_launch COMMAND test_runtime_launch DEVICES cpu reference cuda
+  ENVIRONMENT ${failing_allocator})
 runtime_test(storage reference)
 
 include(CheckLanguage)

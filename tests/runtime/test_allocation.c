@@ -96,8 +96,8 @@ static tdl_status take_text(char *text) {
     return text ? TDL_OK : tdl_error_status();
 }
 
-/* From opening a device to closing it. */
-static tdl_status whole_job(const char *name, double *total) {
+/* From opening a device to closing it. Checking adds the log, and the other queries. */
+static tdl_status whole_job(const char *name, bool is_checking, double *total) {
     tdl_device *opened = tdl_device_open(name);
     tdl_module *module = tdl_module_parse(test_path("main.tdl"), "import \"half.tdl\";\n" SMOOTH);
     tdl_scope scope = tdl_scope_begin();
@@ -108,10 +108,12 @@ static tdl_status whole_job(const char *name, double *total) {
     tdl_call call = {
         .kernel = tdl_module_kernel(module, "smooth"), .arguments = arguments, .argument_count = 2};
     tdl_array *created[3];
-    bool has_failed = tdl_device_set(opened, TDL_CHECK, 1) ||
-                      tdl_device_set(opened, TDL_TRACE, 1) || tdl_call_launch(&call, created) ||
-                      tdl_read(created[1], total, sizeof *total) ||
-                      take_text(tdl_profile_table(opened));
+    bool has_failed =
+        tdl_device_set(opened, TDL_CHECK, is_checking) || tdl_device_set(opened, TDL_TRACE, 1) ||
+        tdl_call_launch(&call, created) || tdl_read(created[1], total, sizeof *total) ||
+        take_text(tdl_profile_table(opened)) ||
+        (is_checking && (tdl_module_check(module) ||
+                         take_text(tdl_call_inspect(&call, TDL_EMIT_IR, NULL, false))));
     tdl_status status = has_failed ? tdl_error_status() : TDL_OK;
     tdl_scope_end(scope);
     tdl_module_free(module);
@@ -123,7 +125,7 @@ static tdl_status whole_job(const char *name, double *total) {
 static void fail_in_turn(const char *name, bool is_cold) {
     write_file(test_path("half.tdl"), HALF);
     double total = 0;
-    assert_ok(whole_job(name, &total));
+    assert_ok(whole_job(name, !is_cold, &total));
     int refusals = 0;
     bool was_reached = true;
     for (int64_t turn = 0; was_reached; turn++) {
@@ -134,7 +136,7 @@ static void fail_in_turn(const char *name, bool is_cold) {
         total = 0;
         allocations = 0;
         first_failure = turn;
-        tdl_status status = whole_job(name, &total);
+        tdl_status status = whole_job(name, !is_cold, &total);
         first_failure = -1;
         was_reached = allocations > turn;
         if (status) {
