@@ -1,9 +1,11 @@
-"""The elastic bar and the Galerkin solver, against NumPy and published errors."""
+"""The three applications, against NumPy and published errors."""
 
 import math
 import os
+import re
 import struct
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -18,12 +20,27 @@ PUBLISHED = {
 }
 
 
+OTHER_DEVICES = ["reference", "opencl", "cuda"]
+
+
+def emulated_cuda_path(build):
+    nvrtc = re.search(r"^NVRTC_LIBRARY:\w+=(/.*)/", (build / "CMakeCache.txt").read_text(), re.M)
+    if not nvrtc or not (build / "cuda-stand-in/libcuda.so.1").exists():
+        pytest.skip("emulated CUDA needs NVRTC and the stand-in driver")
+    return f"{build / 'cuda-stand-in'}:{nvrtc[1]}"
+
+
 @pytest.fixture
-def example(build):
+def example(root, build):
     def run(name, *words, device="cpu", status=0):
+        environment = os.environ | {"TREADLE_DEVICE": device}
+        if device == "cuda":
+            environment["LD_LIBRARY_PATH"] = emulated_cuda_path(build)
+        script = root / "examples" / name / f"{name}.py"
+        program = [sys.executable, script] if script.exists() else [build / "examples" / name]
         done = subprocess.run(
-            [build / "examples" / name, *map(str, words)],
-            env=os.environ | {"TREADLE_DEVICE": device},
+            [*program, *map(str, words)],
+            env=environment,
             capture_output=True,
             text=True,
             timeout=280,
@@ -76,6 +93,28 @@ def test_merged_and_split_bars_have_the_same_code(treadle, root, target):
         return [line for line in done.stdout.splitlines() if line and "bar.tdl" not in line]
 
     assert code("advance") == [line for k in range(1, 7) for line in code(f"loop{k}")]
+
+
+@pytest.mark.parametrize("device", OTHER_DEVICES)
+def test_galerkin_on_other_devices(example, device):
+    l2, linf = errors(example("galerkin", "mortar", device=device))
+    assert (l2[0], linf[0]) == pytest.approx(PUBLISHED["mortar"], rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("device", OTHER_DEVICES)
+def test_bar_on_other_devices(example, device, tmp_path):
+    saved = tmp_path / "x.npy"
+    example("elastic_bar", "--quality", 1, "--frames", 1, "--save", saved, device=device)
+    np.testing.assert_allclose(np.load(saved), simulate(1, 20)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("device", ["cpu", *OTHER_DEVICES])
+def test_splatting_matches_the_plain_loop_at_every_pixel(example, device, tmp_path):
+    """The image is no whole number of tiles, and some tiles have more splats than a batch."""
+    png = tmp_path / "splats.png"
+    options = ["--splats", 900, "--size", 37, 21, "--check", 37 * 21]
+    assert "777 pixels checked" in example("splatting", png, *options, device=device)
+    assert struct.unpack(">II", png.read_bytes()[16:24]) == (37, 21)
 
 
 def test_wrong_usage_is_explained(example):
