@@ -22,6 +22,8 @@ def _device_of_tensor(source: Any, preferred: Device | None) -> Device:
 
 
 def _borrow_dlpack(source: Any, preferred: Device | None) -> Array:
+    if hasattr(source, "is_neg") and source.is_neg():
+        raise BufferError("DLPack would lose the tensor's pending negation; call resolve_neg first")
     device = _device_of_tensor(source, preferred)
     # The producer makes its work visible to this stream. 1 is CUDA's legacy default stream.
     stream = (device._stream() or 1) if device._dlpack[0] == _devices.DLPACK_CUDA else None
