@@ -49,7 +49,8 @@ FOR_EACH_KIND uint64_t key_at(radix_item kind, const void *items, size_t at) {
 }
 
 FOR_EACH_KIND radix_range find_range(radix_item kind, const void *items, size_t count) {
-    radix_range range = {key_at(kind, items, count - 1), key_at(kind, items, count - 1)};
+    uint64_t last = key_at(kind, items, count - 1);
+    radix_range range = {last, last};
     for (size_t at = 0; at + 1 < count; at += 2) {
         uint64_t a = key_at(kind, items, at);
         uint64_t b = key_at(kind, items, at + 1);
@@ -61,11 +62,19 @@ FOR_EACH_KIND radix_range find_range(radix_item kind, const void *items, size_t 
     return range;
 }
 
+FOR_EACH_KIND size_t bin_of(uint64_t key, radix_binning binning) {
+    uint64_t bin = (key - binning.lowest) >> binning.shift;
+    if (__builtin_expect(key < binning.lowest, 0)) {
+        return 0;
+    }
+    return __builtin_expect(bin < RADIX_BINS, 1) ? bin : RADIX_BINS - 1;
+}
+
 FOR_EACH_KIND void count_bins(radix_item kind, const void *items, size_t count,
                               radix_binning binning, uint32_t *counts) {
 #pragma GCC unroll 4
     for (size_t at = 0; at < count; at++) {
-        counts[(key_at(kind, items, at) - binning.lowest) >> binning.shift]++;
+        counts[bin_of(key_at(kind, items, at), binning)]++;
     }
 }
 
@@ -75,8 +84,7 @@ FOR_EACH_KIND void distribute(radix_item kind, const void *items, size_t count,
 #pragma GCC unroll 4
     for (size_t at = 0; at < count; at++) {
         item moved = load(kind, items, at);
-        char **cursor =
-            &cursors[bucket_of_bin[(key_of(kind, moved) - binning.lowest) >> binning.shift]];
+        char **cursor = &cursors[bucket_of_bin[bin_of(key_of(kind, moved), binning)]];
         char *place = *cursor;
         *cursor = place + size_of(kind);
         store(kind, place, 0, moved);
@@ -147,6 +155,34 @@ FOR_EACH_KIND void sort_by_two_digits(radix_item kind, void *items, size_t count
     }
 }
 
+FOR_EACH_KIND void reverse(radix_item kind, void *items, size_t first, size_t end) {
+    for (; first + 1 < end; first++, end--) {
+        item moved = load(kind, items, first);
+        store(kind, items, first, load(kind, items, end - 1));
+        store(kind, items, end - 1, moved);
+    }
+}
+
+/* Keys that only rise or only fall fill the digits evenly, which is the worst case for a cache. */
+FOR_EACH_KIND bool sort_if_monotonic(radix_item kind, void *items, size_t count) {
+    bool falls = key_at(kind, items, 0) > key_at(kind, items, count - 1);
+    for (size_t at = 1; at < count; at++) {
+        if (key_at(kind, items, at - !falls) > key_at(kind, items, at - falls)) {
+            return false;
+        }
+    }
+    if (falls) {
+        reverse(kind, items, 0, count);
+        for (size_t first = 0, at = 1; at <= count; at++) {
+            if (at == count || key_at(kind, items, at) != key_at(kind, items, first)) {
+                reverse(kind, items, first, at);
+                first = at;
+            }
+        }
+    }
+    return true;
+}
+
 /* Sorts by the leading bits, a few more than it takes to tell this many items apart, and then
  * sorts again each run that those leave tied. */
 FOR_EACH_KIND void sort(radix_item kind, void *items, size_t count, radix_range range,
@@ -154,6 +190,9 @@ FOR_EACH_KIND void sort(radix_item kind, void *items, size_t count, radix_range 
     int bits = radix_bit_length(range.highest - range.lowest);
     if (count <= MOST_INSERTED || bits == 0) {
         insertion_sort(kind, items, bits ? count : 0);
+        return;
+    }
+    if (sort_if_monotonic(kind, items, count)) {
         return;
     }
     int width = (radix_bit_length(count) + 7) / 2;
@@ -179,8 +218,8 @@ FOR_EACH_KIND void sort(radix_item kind, void *items, size_t count, radix_range 
         if (at - first < MOST_INSERTED) {
             insertion_sort(kind, run, at + 1 - first);
         } else {
-            radix_passes_by_item[kind].sort(run, at + 1 - first,
-                                            find_range(kind, run, at + 1 - first), room);
+            radix_passes_for(kind)->sort(run, at + 1 - first, find_range(kind, run, at + 1 - first),
+                                         room);
         }
     }
 }
@@ -213,38 +252,53 @@ FOR_EACH_KIND void restore_ties(radix_item kind, void *sorted, const void *origi
     }
 }
 
-#define DEFINE_PASSES(name, kind)                                                                  \
-    static radix_range find_range_##name(const void *items, size_t count) {                        \
+/* NOLINTBEGIN(bugprone-macro-parentheses): an attribute cannot stand in parentheses. */
+#define DEFINE_PASSES(name, kind, size, attribute)                                                 \
+    attribute static radix_range find_range_##name(const void *items, size_t count) {              \
         return find_range(kind, items, count);                                                     \
     }                                                                                              \
-    static void count_bins_##name(const void *items, size_t count, radix_binning binning,          \
-                                  uint32_t *counts) {                                              \
+    attribute static void count_bins_##name(const void *items, size_t count,                       \
+                                            radix_binning binning, uint32_t *counts) {             \
         count_bins(kind, items, count, binning, counts);                                           \
     }                                                                                              \
-    static void distribute_##name(const void *items, size_t count, radix_binning binning,          \
-                                  const uint16_t *bucket_of_bin, char **cursors) {                 \
+    attribute static void distribute_##name(const void *items, size_t count,                       \
+                                            radix_binning binning, const uint16_t *bucket_of_bin,  \
+                                            char **cursors) {                                      \
         distribute(kind, items, count, binning, bucket_of_bin, cursors);                           \
     }                                                                                              \
-    static void sort_##name(void *items, size_t count, radix_range range, radix_workspace *room) { \
+    attribute static void sort_##name(void *items, size_t count, radix_range range,                \
+                                      radix_workspace *room) {                                     \
         sort(kind, items, count, range, room);                                                     \
     }                                                                                              \
-    static void restore_ties_##name(void *sorted, const void *original, size_t count,              \
-                                    radix_range tied) {                                            \
+    attribute static void restore_ties_##name(void *sorted, const void *original, size_t count,    \
+                                              radix_range tied) {                                  \
         restore_ties(kind, sorted, original, count, tied);                                         \
+    }                                                                                              \
+    static const radix_passes name = {                                                             \
+        size,        find_range_##name,  count_bins_##name, distribute_##name,                     \
+        sort_##name, restore_ties_##name};
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define DEFINE_ALL_KINDS(name, attribute)                                                          \
+    DEFINE_PASSES(name##_key_32, RADIX_KEY_32, 4, attribute)                                       \
+    DEFINE_PASSES(name##_key_64, RADIX_KEY_64, 8, attribute)                                       \
+    DEFINE_PASSES(name##_packed, RADIX_PACKED, 8, attribute)                                       \
+    DEFINE_PASSES(name##_pair, RADIX_PAIR, 16, attribute)                                          \
+    static const radix_passes *const name[] = {&name##_key_32, &name##_key_64, &name##_packed,     \
+                                               &name##_pair};
+
+DEFINE_ALL_KINDS(plain, )
+
+#ifdef __x86_64__
+/* Without BMI2, a shift by a variable costs several instructions. */
+DEFINE_ALL_KINDS(with_bmi2, __attribute__((target("bmi2"))))
+#endif
+
+const radix_passes *radix_passes_for(radix_item kind) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("bmi2")) {
+        return with_bmi2[kind];
     }
-
-DEFINE_PASSES(key_32, RADIX_KEY_32)
-DEFINE_PASSES(key_64, RADIX_KEY_64)
-DEFINE_PASSES(packed, RADIX_PACKED)
-DEFINE_PASSES(pair, RADIX_PAIR)
-
-#define PASSES(name, size)                                                                         \
-    {size,        find_range_##name,  count_bins_##name, distribute_##name,                        \
-     sort_##name, restore_ties_##name}
-
-const radix_passes radix_passes_by_item[] = {
-    [RADIX_KEY_32] = PASSES(key_32, 4),
-    [RADIX_KEY_64] = PASSES(key_64, 8),
-    [RADIX_PACKED] = PASSES(packed, 8),
-    [RADIX_PAIR] = PASSES(pair, 16),
-};
+#endif
+    return plain[kind];
+}

@@ -16,7 +16,7 @@ typedef struct radix_range {
     uint64_t highest;
 } radix_range;
 
-/* A key's bin is (key - lowest) >> shift. */
+/* A key's bin is (key - lowest) >> shift. Keys below and above the bins go to the end ones. */
 typedef struct radix_binning {
     uint64_t lowest;
     int shift;
@@ -30,6 +30,7 @@ typedef struct radix_workspace {
 
 typedef struct radix_passes {
     size_t item_size;
+
     radix_range (*find_range)(const void *items, size_t count);
 
     /* Adds to the RADIX_BINS counts. */
@@ -46,7 +47,8 @@ typedef struct radix_passes {
     void (*restore_ties)(void *sorted, const void *original, size_t count, radix_range tied);
 } radix_passes;
 
-extern const radix_passes radix_passes_by_item[];
+/* Those that suit this processor. */
+const radix_passes *radix_passes_for(radix_item kind);
 
 static inline int radix_bit_length(uint64_t number) {
     return number ? 64 - __builtin_clzll(number) : 0;

@@ -12,6 +12,8 @@ enum {
     MOST_SHORT_ITEMS = 1 << 17,
     SMALLEST_BUCKET = 1 << 13,
     WANTED_BUCKETS = 256,
+    SAMPLES = 1021,
+    OUTLYING_SAMPLES = 10, /* At each end. */
     SMALLEST_CHUNK = 1 << 15,
     LARGEST_CHUNK = 1 << 30, /* Its counts are 32 bits. */
     MOST_CHUNKS = 256
@@ -34,7 +36,8 @@ typedef struct sorter {
 typedef struct bucket {
     size_t start;
     size_t count;
-    radix_range range;
+    size_t first_bin;
+    size_t last_bin;
 } bucket;
 
 typedef struct chunk_state {
@@ -51,8 +54,10 @@ typedef struct split {
     size_t chunk_items;
     size_t chunk_count;
     radix_range range;
+    bool is_sampled; /* Some keys may lie outside `range`. */
     radix_binning binning;
     size_t bucket_count;
+    uint64_t sample[2 * SAMPLES];
     uint16_t bucket_of_bin[RADIX_BINS];
     bucket buckets[RADIX_BINS];
     chunk_state chunks[];
@@ -115,36 +120,66 @@ static void distribute_chunk(void *context, int worker, int64_t chunk) {
                                   p->bucket_of_bin, p->chunks[chunk].cursors);
 }
 
+/* Whether keys from outside the range may be in it. */
+static bool is_open_ended(const split *p, const bucket *part) {
+    return p->is_sampled && (part->first_bin == 0 || part->last_bin == RADIX_BINS - 1);
+}
+
+/* Holds for a bucket that is not open-ended, but may be wider than its keys. */
+static radix_range range_of(const split *p, const bucket *part) {
+    uint64_t lowest = p->binning.lowest + ((uint64_t)part->first_bin << p->binning.shift);
+    uint64_t last = p->binning.lowest + ((uint64_t)part->last_bin << p->binning.shift);
+    uint64_t rest = ((uint64_t)1 << p->binning.shift) - 1;
+    return (radix_range){lowest, last > UINT64_MAX - rest ? UINT64_MAX : last + rest};
+}
+
 static void sort_bucket(void *context, int worker, int64_t index) {
     const split *p = context;
     const bucket *part = &p->buckets[index];
     const radix_passes *passes = p->sorter->passes;
+    char *items = p->to + part->start * passes->item_size;
     if (part->count <= MOST_SHORT_ITEMS) {
-        passes->sort(p->to + part->start * passes->item_size, part->count, part->range,
-                     workspace_of(p->sorter, worker));
+        radix_range range =
+            is_open_ended(p, part) ? passes->find_range(items, part->count) : range_of(p, part);
+        passes->sort(items, part->count, range, workspace_of(p->sorter, worker));
     }
 }
 
 static void measure_range(split *p) {
     run(p->sorter, find_chunk_range, p, p->chunk_count);
+    p->is_sampled = false;
     p->range = p->chunks[0].range;
     for (size_t chunk = 1; chunk < p->chunk_count; chunk++) {
         radix_range part = p->chunks[chunk].range;
         p->range.lowest = part.lowest < p->range.lowest ? part.lowest : p->range.lowest;
         p->range.highest = part.highest > p->range.highest ? part.highest : p->range.highest;
     }
-    int bits = radix_bit_length(p->range.highest - p->range.lowest);
-    p->binning =
-        (radix_binning){p->range.lowest, bits > RADIX_BIN_BITS ? bits - RADIX_BIN_BITS : 0};
+}
+
+/* Saves a pass, and keeps outliers from stretching the bins. A bin that is split again is measured
+ * exactly, which bounds the depth. */
+static void sample_range(split *p) {
+    const radix_passes *passes = p->sorter->passes;
+    char *sample = (char *)p->sample;
+    for (size_t k = 0; k < SAMPLES; k++) {
+        memcpy(sample + k * passes->item_size, p->from + p->count / SAMPLES * k * passes->item_size,
+               passes->item_size);
+    }
+    passes->sort(sample, SAMPLES, passes->find_range(sample, SAMPLES), workspace_of(p->sorter, 0));
+    p->range = passes->find_range(sample + OUTLYING_SAMPLES * passes->item_size,
+                                  SAMPLES - 2 * OUTLYING_SAMPLES);
+    p->is_sampled = true;
+    if (p->range.lowest == p->range.highest) {
+        measure_range(p);
+    }
 }
 
 static void gather_buckets(split *p) {
     size_t wanted = clamp_size(p->count / WANTED_BUCKETS, SMALLEST_BUCKET, MOST_SHORT_ITEMS);
-    uint64_t width = ((uint64_t)1 << p->binning.shift) - 1;
     bucket *open = NULL;
     size_t start = 0;
     p->bucket_count = 0;
-    for (uint64_t bin = 0; bin < RADIX_BINS; bin++) {
+    for (size_t bin = 0; bin < RADIX_BINS; bin++) {
         size_t count = 0;
         for (size_t chunk = 0; chunk < p->chunk_count; chunk++) {
             count += p->chunks[chunk].counts[bin];
@@ -152,13 +187,13 @@ static void gather_buckets(split *p) {
         if (count == 0) {
             continue;
         }
-        uint64_t lowest = p->range.lowest + (bin << p->binning.shift);
         /* Where a bin is one key, a bucket of one bin needs no sorting. */
-        if (!open || open->count + count > wanted || (width == 0 && count > wanted / 8)) {
+        if (!open || open->count + count > wanted ||
+            (p->binning.shift == 0 && count > wanted / 8)) {
             open = &p->buckets[p->bucket_count++];
-            *open = (bucket){.start = start, .range.lowest = lowest};
+            *open = (bucket){.start = start, .first_bin = bin};
         }
-        open->range.highest = p->range.highest - lowest < width ? p->range.highest : lowest + width;
+        open->last_bin = bin;
         open->count += count;
         start += count;
         p->bucket_of_bin[bin] = (uint16_t)(p->bucket_count - 1);
@@ -170,12 +205,11 @@ static void place_cursors(split *p) {
     size_t item_size = p->sorter->passes->item_size;
     for (size_t index = 0; index < p->bucket_count; index++) {
         const bucket *part = &p->buckets[index];
-        uint64_t first_bin = (part->range.lowest - p->range.lowest) >> p->binning.shift;
-        uint64_t last_bin = (part->range.highest - p->range.lowest) >> p->binning.shift;
+
         size_t at = part->start;
         for (size_t chunk = 0; chunk < p->chunk_count; chunk++) {
             p->chunks[chunk].cursors[index] = p->to + at * item_size;
-            for (uint64_t bin = first_bin; bin <= last_bin; bin++) {
+            for (size_t bin = part->first_bin; bin <= part->last_bin; bin++) {
                 at += p->chunks[chunk].counts[bin];
             }
         }
@@ -194,7 +228,6 @@ static split *begin_split(const sorter *s, char *to, const char *from, size_t co
         p->count = count;
         p->chunk_items = chunk_items;
         p->chunk_count = chunk_count;
-        measure_range(p);
     }
     return p;
 }
@@ -206,6 +239,9 @@ static tdl_status sort_full_bin(sorter *s, char *items, size_t count) {
     tdl_scope scope = tdl_scope_begin();
     split *p = s->spare ? begin_split(s, s->spare, items, count) : NULL;
     tdl_status status = p ? TDL_OK : tdl_error_status();
+    if (p) {
+        measure_range(p);
+    }
     if (p && p->range.lowest != p->range.highest) {
         run(s, copy_chunk, p, p->chunk_count);
         p->from = s->spare;
@@ -221,6 +257,9 @@ static tdl_status sort_long(sorter *s, split *p) {
         run(s, copy_chunk, p, p->chunk_count);
         return TDL_OK;
     }
+    int bits = radix_bit_length(p->range.highest - p->range.lowest);
+    p->binning =
+        (radix_binning){p->range.lowest, bits > RADIX_BIN_BITS ? bits - RADIX_BIN_BITS : 0};
     run(s, count_chunk, p, p->chunk_count);
     gather_buckets(p);
     place_cursors(p);
@@ -229,7 +268,7 @@ static tdl_status sort_long(sorter *s, split *p) {
     tdl_status status = TDL_OK;
     for (size_t index = 0; !status && index < p->bucket_count; index++) {
         const bucket *part = &p->buckets[index];
-        if (part->count > MOST_SHORT_ITEMS && part->range.lowest != part->range.highest) {
+        if (part->count > MOST_SHORT_ITEMS && (p->binning.shift > 0 || is_open_ended(p, part))) {
             status = sort_full_bin(s, p->to + part->start * s->passes->item_size, part->count);
         }
     }
@@ -282,11 +321,9 @@ static tdl_status sort_rows(sorter *s) {
     split *p = begin_split(s, s->sorted, s->original, s->length);
     tdl_status status = p ? TDL_OK : tdl_error_status();
     for (size_t row = 0; !status && row < s->rows; row++) {
-        if (row > 0) {
-            p->from += s->length * s->passes->item_size;
-            p->to += s->length * s->passes->item_size;
-            measure_range(p);
-        }
+        p->from = s->original + row * s->length * s->passes->item_size;
+        p->to = s->sorted + row * s->length * s->passes->item_size;
+        sample_range(p);
         status = sort_long(s, p);
         if (!status) {
             restore_float_ties(s, row);
@@ -295,9 +332,9 @@ static tdl_status sort_rows(sorter *s) {
     return status;
 }
 
-tdl_array *radix_sort(tdl_array *items, radix_item kind, bool are_floats) {
+tdl_array *radix_sort(tdl_array *items, radix_item kind, tdl_dtype dtype) {
     tdl_array *sorted =
-        tdl_eval(items) ? NULL : tdl_empty(items->device, items->view.dtype, operand_shape(items));
+        tdl_eval(items) ? NULL : tdl_empty(items->device, dtype, operand_shape(items));
     if (!sorted) {
         return NULL;
     }
@@ -306,9 +343,9 @@ tdl_array *radix_sort(tdl_array *items, radix_item kind, bool are_floats) {
     tdl_scope scope = tdl_scope_begin();
     sorter s = {
         .owner = owner,
-        .passes = &radix_passes_by_item[kind],
+        .passes = radix_passes_for(kind),
         .threads = owner->driver->threads,
-        .are_floats = are_floats,
+        .are_floats = dtype_kind_of(dtype) == KIND_REAL,
         .rows = (size_t)items->view.extents[0],
         .length = (size_t)items->view.extents[1],
         .original = (const char *)items->view.buffer->handle + items->view.offset,

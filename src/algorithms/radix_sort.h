@@ -12,8 +12,8 @@ typedef enum radix_item {
 } radix_item;
 
 /* Sorts each of the rows that the first axis of `items` counts, which is row-major and not empty.
- * With `are_floats`, keys are those of `encode` in sort.tdl, and the two zeros tie, as do all NaNs.
- */
-tdl_array *radix_sort(tdl_array *items, radix_item kind, bool are_floats);
+ * The result's bits are labelled `dtype`, which has the items' size. If that is a float type, the
+ * keys are those of `encode` in sort.tdl, and the two zeros tie, as do all NaNs. */
+tdl_array *radix_sort(tdl_array *items, radix_item kind, tdl_dtype dtype);
 
 #endif

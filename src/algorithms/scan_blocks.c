@@ -60,11 +60,8 @@ static tdl_array *as_rows(tdl_array *x) {
 static tdl_status launch_rows(const blocking *b, const char *name, tdl_array *const *arrays,
                               size_t array_count, int64_t first, int64_t count) {
     const hardware *target = &b->device->driver->description;
-    int items = target->kind == HARDWARE_CPU
-                    ? target->subgroup_size
-                    : (int)smaller(GPU_GROUP_ITEMS, target->max_group_items);
-    int64_t subgroups =
-        smaller(items / target->subgroup_size, target->kind == HARDWARE_REFERENCE ? 2 : INT64_MAX);
+    int64_t fitting = smaller(GPU_GROUP_ITEMS, target->max_group_items) / target->subgroup_size;
+    int64_t subgroups = b->device->has_host_memory ? 1 : fitting;
     tdl_value arguments[7];
     size_t k = 0;
     for (; k < array_count; k++) {

@@ -50,11 +50,9 @@ static tdl_array *radix_values(tdl_array *rows, bool descending) {
     tdl_scope scope = tdl_scope_begin();
     tdl_array *keys = tdl_map(algorithm_function(ALGORITHM_SORT, "encode"),
                               algorithm_cast(rows, dtype), descending);
-    keys = radix_sort(keys, dtype_size(dtype) == 4 ? RADIX_KEY_32 : RADIX_KEY_64,
-                      dtype_kind_of(dtype) == KIND_REAL);
-    keys = tdl_scope_return(scope, keys);
-    tdl_array *values = keys ? tdl_empty(rows->device, dtype, operand_shape(rows)) : NULL;
-    if (tdl_launch(algorithm_kernel(ALGORITHM_SORT, "decode"), values, keys, descending)) {
+    tdl_array *values = tdl_scope_return(
+        scope, radix_sort(keys, dtype_size(dtype) == 4 ? RADIX_KEY_32 : RADIX_KEY_64, dtype));
+    if (tdl_launch(algorithm_kernel(ALGORITHM_SORT, "decode"), values, descending)) {
         return NULL;
     }
     return algorithm_cast(values, rows->view.dtype);
@@ -76,7 +74,7 @@ static tdl_array *radix_order(tdl_array *rows, bool descending) {
             tdl_stack((tdl_array *[]){keys, tdl_broadcast_to(places, operand_shape(rows))}, 2, -1);
     }
     items =
-        tdl_scope_return(scope, radix_sort(items, is_packed ? RADIX_PACKED : RADIX_PAIR, false));
+        tdl_scope_return(scope, radix_sort(items, is_packed ? RADIX_PACKED : RADIX_PAIR, TDL_U64));
     tdl_array *order = is_packed ? tdl_map(algorithm_function(ALGORITHM_SORT, "unpack"), items)
                                  : tdl_astype(tdl_index(items, 2, 1), TDL_I64);
     return tdl_eval(order) ? NULL : order;
