@@ -306,7 +306,28 @@ static bool try_exact_box(scheduler *s, int lanes) {
     return lanes == 1;
 }
 
+static ir_variation varies_if_loaded(const ir_op *value, void *context) {
+    (void)context;
+    return value->opcode == IR_LOAD ? IR_VARIES : IR_AS_OPERANDS;
+}
+
+/* Whether an access in the regions of `outer` has an index that comes from memory. */
+static bool has_loaded_index(const ir_op *outer, const bool *is_loaded) {
+    for (int r = 0; r < outer->region_count; r++) {
+        IR_FOR_EACH_OP (op, &outer->regions[r]) {
+            if ((ir_is_access(op) && is_loaded[op->operands[1]->id]) ||
+                has_loaded_index(op, is_loaded)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static void schedule_raw(scheduler *s) {
+    ir_divergence loaded =
+        ir_find_divergence(s->memory, s->task, s->parallel, varies_if_loaded, NULL);
+    s->gathers = has_loaded_index(s->parallel, loaded.varies);
     const int *sizes = s->task->group_size;
     int items = sizes[0] * sizes[1] * sizes[2];
     bool has_subgroups = ir_contains(s->parallel, uses_subgroups);
