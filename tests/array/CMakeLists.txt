@@ -2,6 +2,10 @@
 add_library(array_test_helpers STATIC EXCLUDE_FROM_ALL fixture.c twin.c)
 target_link_libraries(array_test_helpers PUBLIC test_support)
 
+if(TREADLE_REAL_GPU)
+  set(share TREADLE_TEST_ALL=1)
+endif()
+
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
   get_filename_component(name "${source}" NAME_WE)
@@ -10,6 +14,6 @@ foreach(source IN LISTS programs)
   if(name MATCHES thread)
     treadle_device_tests(${name} COMMAND ${name} DEVICES cpu LABELS threads)
   else()
-    treadle_device_tests(${name} COMMAND ${name})
+    treadle_device_tests(${name} COMMAND ${name} ENVIRONMENT ${share})
   endif()
 endforeach()

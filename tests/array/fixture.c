@@ -55,6 +55,14 @@ bool fixture_is_quick(void) {
     return fixture_is("cpu") || fixture_is("reference") || getenv("TREADLE_TEST_ALL");
 }
 
+void fixture_run_if_quick(void **state) {
+    if (!fixture_is_quick()) {
+        skip();
+    }
+    const fixture_test *test = *state;
+    test->run(state);
+}
+
 bool fixture_chooses(unsigned sparseness) {
     return fixture_is_quick() || scramble(++case_number) % sparseness == 0;
 }

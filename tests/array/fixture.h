@@ -21,7 +21,23 @@ extern tdl_device *here;
 
 int fixture_begin(void **state);
 int fixture_end(void **state);
-#define ARRAY_TEST(function) cmocka_unit_test_setup_teardown(function, fixture_begin, fixture_end)
+
+/* A GPU's compiler takes a good part of a second for each task, so there only tests of the first
+ * kind run, unless TREADLE_TEST_ALL is set. */
+#define EVERY_DEVICE_TEST(function)                                                                \
+    cmocka_unit_test_setup_teardown(function, fixture_begin, fixture_end)
+#define ARRAY_TEST(function)                                                                       \
+    {                                                                                              \
+        #function, fixture_run_if_quick, fixture_begin, fixture_end, &(fixture_test) {             \
+            function                                                                               \
+        }                                                                                          \
+    }
+
+typedef struct fixture_test {
+    void (*run)(void **state);
+} fixture_test;
+
+void fixture_run_if_quick(void **state);
 
 bool fixture_is(const char *device_name);
 

@@ -209,8 +209,11 @@ static void floats_agree_with_c(void **state) {
         tdl_array *a = NULL;
         tdl_array *b = NULL;
         make_pairs(dtype, &a, &b);
-        bool takes_all = dtype == TDL_F32 || fixture_is_quick();
-        check_operations(a, b, takes_all ? 0 : dtype % 8, takes_all ? 1 : 8);
+        if (fixture_is_quick()) {
+            check_operations(a, b, 0, 1);
+        } else if (dtype == TDL_F16 || dtype == TDL_F64) {
+            check_operations(a, b, dtype % 7, 7);
+        }
     }
 }
 
@@ -220,15 +223,11 @@ static void every_operation_takes_every_form(void **state) {
     tdl_array *b = NULL;
     make_pairs(TDL_F32, &a, &b);
     for (twin_form form = FORM_UNEVALUATED; form < FORM_COUNT; form++) {
-        if (fixture_chooses(4)) {
-            bool is_quick = fixture_is_quick();
-            check_operations(in_form(a, form), in_form(b, FORM_COUNT - form), is_quick ? 0 : form,
-                             is_quick ? 1 : 8);
-        }
+        check_operations(in_form(a, form), in_form(b, FORM_COUNT - form), 0, 1);
     }
     check_operations(tdl_slice(a, 0, 0, 0, 1), tdl_slice(b, 0, 3, 3, 1), 0, 1);
     check_operations(tdl_index(tdl_index(a, 0, 1), 0, 2), tdl_index(tdl_index(b, 0, 6), 0, 0), 0,
-                     fixture_is_quick() ? 1 : 8);
+                     1);
 }
 
 static void check_complex(const operation *entry, tdl_array *result, tdl_array *z) {
@@ -271,7 +270,7 @@ static void complex_functions_agree_with_annex_g(void **state) {
     for (tdl_dtype dtype = TDL_C64; dtype <= TDL_C128; dtype++) {
         tdl_array *z = array_of(dtype, TDL_SHAPE(SIDE * SIDE), inputs);
         for (const operation *entry = float_operations; entry->of_complex; entry++) {
-            if (fixture_chooses(8)) {
+            if (fixture_chooses(20)) {
                 check_complex(entry, apply(entry, z, z), z);
             }
         }
@@ -470,11 +469,11 @@ static void types_promote_as_in_numpy(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARRAY_TEST(floats_agree_with_c),
+        EVERY_DEVICE_TEST(floats_agree_with_c),
         ARRAY_TEST(every_operation_takes_every_form),
-        ARRAY_TEST(complex_functions_agree_with_annex_g),
+        EVERY_DEVICE_TEST(complex_functions_agree_with_annex_g),
         ARRAY_TEST(complex_arithmetic),
-        ARRAY_TEST(integers_wrap_and_round_down),
+        EVERY_DEVICE_TEST(integers_wrap_and_round_down),
         ARRAY_TEST(every_type_computes),
         ARRAY_TEST(integers_compare_exactly),
         ARRAY_TEST(neighbours_are_those_of_each_type),

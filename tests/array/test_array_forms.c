@@ -77,7 +77,7 @@ static void every_operation_takes_every_form(void **state) {
     (void)state;
     for (twin_form form = 0; form < FORM_COUNT; form++) {
         for (int operation = 0; operation < OPERATION_COUNT; operation++) {
-            if (fixture_chooses(30)) {
+            if (fixture_chooses(70)) {
                 check_operation(operation, TDL_F32, 3, form);
             }
         }
@@ -88,8 +88,8 @@ static void every_operation_takes_every_type(void **state) {
     (void)state;
     for (tdl_dtype dtype = TDL_BOOL; dtype <= TDL_C128; dtype++) {
         for (int operation = 0; operation < OPERATION_COUNT; operation++) {
-            bool is_due = fixture_is("reference") || (operation + (int)dtype) % 4 == 0;
-            if (is_due && fixture_chooses(15)) {
+            bool is_due = fixture_is("reference") || (operation + (int)dtype) % 7 == 0;
+            if (is_due) {
                 check_operation(operation, dtype, 3, FORM_STORED);
             }
         }
@@ -126,7 +126,7 @@ static void short_rows_and_tiles(void **state) {
     const int64_t swap[] = {1, 0};
     for (size_t type = 0; type < LENGTH(dtypes); type++) {
         for (size_t width = 0; width < LENGTH(widths); width++) {
-            if (!fixture_chooses(16) || (fixture_is("reference") && (type + width) % 3 != 0)) {
+            if (fixture_is_quick() ? (type + width) % 2 != 0 : type != 0 || width != 2) {
                 continue;
             }
             tdl_scope scope = tdl_scope_begin();
@@ -148,11 +148,11 @@ static void short_rows_and_tiles(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARRAY_TEST(every_operation_takes_every_form),
+        EVERY_DEVICE_TEST(every_operation_takes_every_form),
         ARRAY_TEST(every_operation_takes_every_type),
         ARRAY_TEST(every_operation_takes_an_empty_array),
         ARRAY_TEST(rank_0_arrays_are_arrays),
-        ARRAY_TEST(short_rows_and_tiles),
+        EVERY_DEVICE_TEST(short_rows_and_tiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

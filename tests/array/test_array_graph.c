@@ -215,7 +215,7 @@ static void functions_of_one_name_are_told_apart(void **state) {
 
 static void ten_thousand_parts_compile_little(void **state) {
     (void)state;
-    int count = fixture_is_quick() ? 10000 : 300;
+    int count = 10000;
     tdl_array **parts = calloc((size_t)count, sizeof(tdl_array *));
     number *expected = calloc((size_t)count * 4, sizeof(number));
     tdl_array *source = counted(TDL_I32, TDL_SHAPE(4));
@@ -248,7 +248,7 @@ static void advance(tdl_array **variable, tdl_scope scope, tdl_array *next) {
 
 static void a_long_time_loop_is_bounded(void **state) {
     (void)state;
-    int steps = fixture_is("cpu") ? 1000000 : fixture_is("reference") ? 100000 : 3000;
+    int steps = fixture_is("cpu") ? 1000000 : 150000;
     tdl_array *x = tdl_keep(VECTOR(TDL_U32, 1, 2));
     uint32_t expected[] = {1, 2};
     for (int step = 0; step < steps; step++) {
@@ -269,7 +269,7 @@ static void coupled_variables_settle_on_few_kernels(void **state) {
     tdl_array *v = tdl_keep(VECTOR(TDL_U32, 0));
     uint32_t position = 1;
     uint32_t velocity = 0;
-    for (int step = 0; step < (fixture_is_quick() ? 20000 : 300); step++) {
+    for (int step = 0; step < 20000; step++) {
         tdl_scope scope = tdl_scope_begin();
         advance(&v, scope, tdl_sub(tdl_mul(v, 5), tdl_bitwise_xor(tdl_mul(x, x), step)));
         scope = tdl_scope_begin();
@@ -289,7 +289,7 @@ static void a_lazy_stencil_does_not_grow(void **state) {
     enum {
         SIZE = 9
     };
-    int steps = fixture_is_quick() ? 500 : 20;
+    int steps = 500;
     tdl_array *u = tdl_keep(counted(TDL_U32, TDL_SHAPE(SIZE)));
     uint32_t rows[2][SIZE] = {{0, 1, 2, 3, 4, 5, 6, 7, 8}};
     for (int step = 0; step < steps; step++) {
@@ -349,8 +349,8 @@ static void many_operands_are_cut_to_fit(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARRAY_TEST(the_interpolation_check_is_one_pass),
-        ARRAY_TEST(a_join_of_expressions_is_one_task_and_one_buffer),
+        EVERY_DEVICE_TEST(the_interpolation_check_is_one_pass),
+        EVERY_DEVICE_TEST(a_join_of_expressions_is_one_task_and_one_buffer),
         ARRAY_TEST(everything_fuses),
         ARRAY_TEST(several_outputs_share_a_pass),
         ARRAY_TEST(an_expression_fuses_into_a_kernel),
@@ -365,7 +365,7 @@ int main(void) {
         ARRAY_TEST(coupled_variables_settle_on_few_kernels),
         ARRAY_TEST(a_lazy_stencil_does_not_grow),
         ARRAY_TEST(results_do_not_keep_every_operand_alive),
-        ARRAY_TEST(many_operands_are_cut_to_fit),
+        EVERY_DEVICE_TEST(many_operands_are_cut_to_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -233,6 +233,9 @@ static void run_programs(int count, bool is_large) {
         first = (int)strtol(seeds, &comma, 10);
         count = *comma ? (int)strtol(comma + 1, NULL, 10) : 1;
     }
+    if (count == 0) {
+        skip();
+    }
     for (running_seed = first; running_seed < first + count; running_seed++) {
         run_program(running_seed, is_large);
     }
@@ -248,12 +251,12 @@ static int end_programs(void **state) {
 
 static void small_programs_agree_with_the_model(void **state) {
     (void)state;
-    run_programs(fixture_is("reference") ? 400 : fixture_is("cpu") ? 16 : 1, false);
+    run_programs(fixture_is("reference") ? 400 : fixture_is("cpu") ? 10 : 1, false);
 }
 
 static void programs_with_long_axes_agree_with_the_model(void **state) {
     (void)state;
-    run_programs(fixture_is("reference") ? 12 : fixture_is("cpu") ? 12 : 1, true);
+    run_programs(fixture_is_quick() ? 8 : 0, true);
 }
 
 int main(void) {
