@@ -1,15 +1,12 @@
 /* Times one point of the copy and join grid, and memcpy beside it. This is C because a call from
  * Python would take longer than the smaller copies. */
-#include <omp.h>
 #include <string.h>
+#include <time.h>
 #include <treadle.h>
 
 /* Each is timed for this long, in batches, and at least three times. */
 #define SECONDS 0.004
 #define BATCH_SECONDS 0.00002
-
-/* From this size on, more threads copy no slower than one. */
-#define SHARED_BYTES (1 << 19)
 
 typedef struct work {
     tdl_array *target;
@@ -20,7 +17,14 @@ typedef struct work {
     char *to;
     const char *from;
     int64_t bytes;
+    int threads;
 } work;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
 
 static int run_treadle(const work *job) {
     tdl_scope scope = tdl_scope_begin();
@@ -40,14 +44,11 @@ static int run_one_memcpy(const work *job) {
 }
 
 static int run_memcpy(const work *job) {
-#pragma omp parallel
-    {
-        int64_t share = (job->bytes / omp_get_num_threads() + 64) / 64 * 64;
-        int64_t first = share * omp_get_thread_num();
+    int64_t share = (job->bytes + 64 * job->threads - 1) / (64 * job->threads) * 64;
+#pragma omp parallel for
+    for (int64_t first = 0; first < job->bytes; first += share) {
         int64_t left = job->bytes - first;
-        if (left > 0) {
-            memcpy(job->to + first, job->from + first, left < share ? left : share);
-        }
+        memcpy(job->to + first, job->from + first, left < share ? left : share);
     }
     return 0;
 }
@@ -55,16 +56,16 @@ static int run_memcpy(const work *job) {
 /* The least seconds for one run, or -1 on failure. */
 static double least_time(int (*run)(const work *job), const work *job) {
     double least = 1e9;
-    double begun = omp_get_wtime();
-    for (int round = 0; round < 3 || omp_get_wtime() - begun < SECONDS; round++) {
+    double begun = now();
+    for (int round = 0; round < 3 || now() - begun < SECONDS; round++) {
         int batch = least < BATCH_SECONDS ? (int)(BATCH_SECONDS / least) : 1;
-        double start = omp_get_wtime();
+        double start = now();
         for (int call = 0; call < batch; call++) {
             if (run(job)) {
                 return -1;
             }
         }
-        double seconds = (omp_get_wtime() - start) / batch;
+        double seconds = (now() - start) / batch;
         least = seconds < least ? seconds : least;
     }
     return least;
@@ -72,20 +73,14 @@ static double least_time(int (*run)(const work *job), const work *job) {
 
 double time_treadle(tdl_array *target, tdl_array *const *inputs, int count, int axis,
                     bool is_expression) {
-    work job = {target, inputs, count, axis, is_expression, NULL, NULL, 0};
+    work job = {target, inputs, count, axis, is_expression, NULL, NULL, 0, 0};
     return run_treadle(&job) ? -1 : least_time(run_treadle, &job);
 }
 
 /* On all the threads, or on one if that is faster. */
-double time_memcpy(char *to, const char *from, int64_t bytes) {
-    const work job = {.to = to, .from = from, .bytes = bytes};
+double time_memcpy(char *to, const char *from, int64_t bytes, int threads) {
+    const work job = {.to = to, .from = from, .bytes = bytes, .threads = threads};
     double alone = least_time(run_one_memcpy, &job);
-    double seconds = least_time(run_memcpy, &job);
-    /* New threads may start on one core, and take a while to move apart. */
-    for (int again = 0; again < 20 && bytes >= SHARED_BYTES && seconds > 1.2 * alone; again++) {
-        seconds = least_time(run_memcpy, &job);
-    }
-    /* Its threads would spin while Treadle's work. */
-    omp_pause_resource_all(omp_pause_hard);
-    return seconds < alone ? seconds : alone;
+    double shared = least_time(run_memcpy, &job);
+    return shared < alone ? shared : alone;
 }

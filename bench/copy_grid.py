@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bench import binding, measure, native, settings
 from bench.binding import Array
@@ -19,7 +20,11 @@ from bench.row import WrongAnswerError, empty
 KIB, MIB = 1 << 10, 1 << 20
 SIZES = [KIB << shift for shift in range(0, 19, 2)]
 # Each type of result, and the type that its casts start from.
-TYPES = {"u8": (np.uint8, np.int16), "f32": (np.float32, np.int32), "c64": (np.complex64, np.float32)}
+TYPES = {
+    "u8": (np.uint8, np.int16),
+    "f32": (np.float32, np.int32),
+    "c64": (np.complex64, np.float32),
+}
 LAYOUTS = ["vector0", "vector1", "vector2", "vector3", "square", "cube"]
 WIDENING = 10
 CACHE_LINE = 64
@@ -92,12 +97,18 @@ class Grid:
     def time_memcpy(self, size: int) -> float:
         measure.wait_for_idle_threads()
         addresses = (c_void_p(memory.ctypes.data) for memory in (self.target, self.source))
-        return float(self.library.time_memcpy(*addresses, c_int64(size)))
+        seconds = self.library.time_memcpy(*addresses, c_int64(size), settings.thread_count())
+        measure.wait_for_idle_threads()
+        return float(seconds)
 
     def time_treadle(self, operation: Operation, out: Array, inputs: Sequence[Array]) -> float:
         scope = binding.function("tdl_scope_begin", binding.Scope)()
         handles = (c_void_p * len(inputs))(*map(binding.wrap, inputs))
-        settings_of_call = c_int(len(inputs)), c_int(operation.axis), c_bool(operation.is_expression)
+        settings_of_call = (
+            c_int(len(inputs)),
+            c_int(operation.axis),
+            c_bool(operation.is_expression),
+        )
         seconds = self.library.time_treadle(c_void_p(binding.wrap(out)), handles, *settings_of_call)
         binding.function("tdl_scope_end", None, binding.Scope)(scope)
         if seconds < 0:
@@ -108,7 +119,9 @@ class Grid:
         """None when the wider array would not fit."""
         dtype, cast_from = map(np.dtype, TYPES[type_name])
         shape = shape_of(layout, size // dtype.itemsize // operation.parts)
-        inputs = carve(self.source, cast_from if operation.casts else dtype, [operation.parts, *shape])
+        inputs = carve(
+            self.source, cast_from if operation.casts else dtype, [operation.parts, *shape]
+        )
         shape[operation.axis] *= operation.parts
         room = [*shape[:3], shape[3] + WIDENING * operation.is_wider]
         if math.prod(room) * dtype.itemsize > self.target.size:
@@ -128,15 +141,17 @@ class Grid:
         return Point(name, type_name, operation, layout, size, uses_whole_lines, *speeds)
 
 
-def carve(memory: Array, dtype: np.dtype, shape: Sequence[int]) -> Array:  # type: ignore[type-arg]
-    return memory[: math.prod(shape) * dtype.itemsize].view(dtype).reshape(shape)
+def carve(memory: Array, dtype: DTypeLike, shape: Sequence[int]) -> Array:
+    return memory[: math.prod(shape) * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
 
 
 def expected_at(sample: Sequence[Array], operation: Operation, inputs: Array) -> Array:
     index = list(sample)
     part, index[operation.axis] = np.divmod(index[operation.axis], inputs.shape[1 + operation.axis])
     values = inputs[(part, *index)]
-    return np.asarray(values + (part + 1).astype(values.dtype) if operation.is_expression else values)
+    return np.asarray(
+        values + (part + 1).astype(values.dtype) if operation.is_expression else values
+    )
 
 
 def size_name(size: int) -> str:
@@ -148,8 +163,8 @@ def point_name(type_name: str, operation: Operation, layout: str, size: int) -> 
 
 
 def measure_all(pattern: re.Pattern[str]) -> Iterator[Point]:
-    cases = itertools.product(SIZES, TYPES, OPERATIONS, LAYOUTS)
-    chosen = [(*case, size) for size, *case in cases if pattern.search(point_name(*case, size))]
+    cases = itertools.product(TYPES, OPERATIONS, LAYOUTS, SIZES)
+    chosen = [case for case in cases if pattern.search(point_name(*case))]
     grid = Grid(max((case[-1] for case in chosen), default=KIB))
     yield from filter(None, itertools.starmap(grid.measure, chosen))
 

@@ -221,7 +221,8 @@ TDL_API tdl_array *tdl_aggregate(tdl_aggregation kind, tdl_array *array, tdl_axe
 /* Writing and evaluating. */
 
 /* Writes an array or a number, broadcast and cast, to every element of `target`. An expression is
- * computed straight into its place, and the result is right even when the two overlap. */
+ * computed straight into its place, and the result is right even when the two overlap. If memory
+ * or the device fails between two of its tasks, part of `target` may have been written. */
 #define tdl_assign(target, value) tdl_assignv(target, TDL_VALUE(value))
 TDL_API tdl_status tdl_assignv(tdl_array *target, tdl_value value);
 

@@ -272,11 +272,13 @@ tdl_array *tdl_copy(tdl_array *array) {
     return operand_is_given(array) ? tdl_astype(array, array->view.dtype) : NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it defines a function. */
 #define DEFINE_UNARY(name, NAME)                                                                   \
     tdl_array *tdl_##name(tdl_array *x) {                                                          \
         tdl_value operand = tdl_value_array(x);                                                    \
         return tdl_elementwise(TDL_OP_##NAME, &operand, 1);                                        \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_UNARY(abs, ABS)
 DEFINE_UNARY(acos, ACOS)

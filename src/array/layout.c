@@ -162,9 +162,9 @@ static void choose_units(tape *record) {
     int inner = record->loop_count - 1;
     int64_t size = dtype_size(record->accesses[0].dtype);
     int64_t row_bytes = record->extents[inner] * size;
-    bool widens = rows_are_contiguous(record) &&
-                  (size >= 8 || (row_bytes <= (getenv("WIDE") ? atoi(getenv("WIDE")) : 128) &&
-                                 tape_loop_size(record) >= TAPE_LONG_LOOP));
+    bool is_short = row_bytes <= (is_power_of_two(row_bytes) ? WIDEST_UNIT : SHORT_ROW_BYTES) &&
+                    tape_loop_size(record) >= TAPE_LONG_LOOP;
+    bool widens = rows_are_contiguous(record) && (size >= WIDEST_UNIT || is_short);
     uint64_t bits = address_bits(record, widens ? inner : TAPE_NONE) | WIDEST_UNIT;
     bits |= (uint64_t)(widens ? row_bytes : size);
     int64_t unit = (int64_t)(bits & -bits);

@@ -145,10 +145,12 @@ tdl_array *tdl_aggregate(tdl_aggregation kind, tdl_array *array, tdl_axes axes, 
         scope, input ? aggregate(&request, kind, input, dtype != TDL_NO_DTYPE, correction) : NULL);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it defines a function. */
 #define DEFINE_REDUCTION(name, KIND)                                                               \
     tdl_array *tdl_##name(tdl_array *array, tdl_axes axes) {                                       \
         return tdl_aggregate(KIND, array, axes, false, TDL_NO_DTYPE, 0);                           \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_REDUCTION(sum, TDL_SUM)
 DEFINE_REDUCTION(prod, TDL_PROD)
