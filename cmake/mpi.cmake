@@ -19,6 +19,6 @@ target_link_options(treadle_mpi PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-z,nodelete)
 set_target_properties(treadle_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} EXPORT_NAME mpi
-  INSTALL_RPATH "$ORIGIN" BUILD_RPATH_USE_ORIGIN ON)
+  INSTALL_RPATH "$ORIGIN")
 add_dependencies(programs treadle_mpi)
 install(TARGETS treadle_mpi EXPORT treadle)

@@ -11,6 +11,8 @@ add_dependencies(treadle_python treadle_python_mpi)
 
 if(SKBUILD)
   install(TARGETS treadle_python_mpi LIBRARY DESTINATION treadle COMPONENT python)
+  # The file is copied as it was built, so it must not hold the build folder's search path.
+  set_target_properties(treadle_mpi PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   install(FILES $<TARGET_FILE:treadle_mpi> DESTINATION treadle COMPONENT python
     RENAME libtreadle_mpi.so.${PROJECT_VERSION_MAJOR})
 endif()
