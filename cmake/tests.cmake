@@ -44,6 +44,8 @@ function(treadle_test name)
   set(environment
     "TREADLE_CACHE=${PROJECT_BINARY_DIR}/test-cache/${name}"
     "LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/leaks.supp'"
+    # GCC 12's leak check can crash on the thread-local storage of libraries opened with dlopen.
+    "ASAN_OPTIONS=intercept_tls_get_addr=0"
     "UBSAN_OPTIONS=print_stacktrace=1"
     "TSAN_OPTIONS=halt_on_error=1:die_after_fork=0"
     ${test_ENVIRONMENT})

@@ -32,7 +32,7 @@ def clean_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
     monkeypatch.setenv("TREADLE_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     # A sanitizer's report must not pass for the command's own exit status 1.
-    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99")
+    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:intercept_tls_get_addr=0")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99")
     suppressions = ROOT / "tests/leaks.supp"
     monkeypatch.setenv("LSAN_OPTIONS", f"print_suppressions=0:suppressions='{suppressions}'")
