@@ -135,12 +135,26 @@ static void bytes_fill_whole_registers(void **state) {
     check(&(expectation){source, .present = {"vector width: 64"}}, TDL_EMIT_REPORT, "avx512");
 }
 
+static void tiles_are_transposed_by_zips_on_arm(void **state) {
+    (void)state;
+    static const char *const types[] = {"u8", "i16", "f32", "f64"};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        char source[128];
+        (void)snprintf(source, sizeof source,
+                       "kernel k(%s y[h, w], const %s x[w, h]) {"
+                       " foreach (i : h, j : w) y[i, j] = x[j, i]; }",
+                       types[i], types[i]);
+        check(&(expectation){source, .present = {"zip1", "zip2"}}, TDL_EMIT_ASM, "neon");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(accesses_take_the_cheapest_form),
         cmocka_unit_test(each_variant_uses_its_vector_instructions),
         cmocka_unit_test(common_maths_is_inline_and_the_rest_is_called_by_the_vector),
         cmocka_unit_test(conversions_and_divisions_stay_in_vectors),
+        cmocka_unit_test(tiles_are_transposed_by_zips_on_arm),
         cmocka_unit_test(bytes_fill_whole_registers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -164,6 +164,10 @@ static ll_value zip_halves(emitter *e, ll_value vector) {
         parts[2 * first / lanes] = ll_shuffle(w, low, high, order, lanes);
         parts[2 * first / lanes + 1] = ll_shuffle(w, low, high, order + lanes, lanes);
     }
+    /* For AArch64, LLVM 19 never finishes merging several rounds of these. */
+    for (int i = 0; i < 2 * half / lanes && e->variant->is_arm; i++) {
+        parts[i] = ll_opaque(w, parts[i]);
+    }
     return ll_concatenate(w, parts, 2 * half / lanes);
 }
 
