@@ -1,7 +1,7 @@
 """How the algorithms' time depends on the keys, and how time and memory grow with size.
 
-    python -m bench.growth keys [TYPE]
-    python -m bench.growth sizes [ALGORITHM]
+python -m bench.growth keys [TYPE]
+python -m bench.growth sizes [ALGORITHM]
 """
 
 import sys
@@ -76,7 +76,8 @@ def compare_sizes(algorithm: str = "sort") -> None:
         if algorithm == "running-sum":
             call = summer(x)
         elif algorithm == "sorted-search":
-            call = searcher(indices, np.sort(x[: size // 10]), x)
+            table = np.sort(x[: size // 10])
+            call = searcher(indices, table, x)
         else:
             call = sorter(f"tdl_{algorithm}", x if algorithm == "sort" else indices, x)
         held = peak(binding.device(), BYTES_IN_USE)

@@ -1,40 +1,35 @@
 /* A running sum as one writes it by hand, on one thread or, in two passes, on all. */
-#include <omp.h>
 #include <stdint.h>
 
 enum {
-    MOST_THREADS = 1024
+    PARTS = 256
 };
 
-void running_sum_serial(float *y, const float *x, int64_t n) {
-    float total = 0;
-    for (int64_t i = 0; i < n; i++) {
+static void add_up(float *y, const float *x, int64_t start, int64_t end, float total) {
+    for (int64_t i = start; i < end; i++) {
         total += x[i];
         y[i] = total;
     }
 }
 
+void running_sum_serial(float *y, const float *x, int64_t n) {
+    add_up(y, x, 0, n, 0);
+}
+
 void running_sum(float *y, const float *x, int64_t n) {
-    static float parts[MOST_THREADS];
-#pragma omp parallel
-    {
-        int me = omp_get_thread_num();
-        int64_t start = n * me / omp_get_num_threads();
-        int64_t end = n * (me + 1) / omp_get_num_threads();
-        float part = 0;
-#pragma omp simd reduction(+ : part)
-        for (int64_t i = start; i < end; i++) {
-            part += x[i];
-        }
-        parts[me] = part;
-#pragma omp barrier
+    float before[PARTS + 1] = {0};
+#pragma omp parallel for
+    for (int64_t part = 0; part < PARTS; part++) {
         float total = 0;
-        for (int other = 0; other < me; other++) {
-            total += parts[other];
-        }
-        for (int64_t i = start; i < end; i++) {
+#pragma omp simd reduction(+ : total)
+        for (int64_t i = n * part / PARTS; i < n * (part + 1) / PARTS; i++) {
             total += x[i];
-            y[i] = total;
         }
+        before[part + 1] = total;
+    }
+    add_up(before, before, 0, PARTS, 0);
+#pragma omp parallel for
+    for (int64_t part = 0; part < PARTS; part++) {
+        add_up(y, x, n * part / PARTS, n * (part + 1) / PARTS, before[part]);
     }
 }

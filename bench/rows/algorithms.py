@@ -25,7 +25,7 @@ def producer(like: Array, make: Callable[[], int]) -> Call:
         nonlocal result
         free(result)
         result = make()
-        return np.frombuffer(memory.from_address(data(result)), like.dtype)
+        return np.frombuffer(memoryview(memory.from_address(data(result))), like.dtype)
 
     return call
 

@@ -30,7 +30,7 @@ typedef struct sorter {
     char *sorted;
     char *workspaces;
     size_t workspace_bytes;
-    char *spare; /* As large as a row, once a bin has been too full. */
+    tdl_array *spare; /* As large as the fullest bin that has been split again. */
 } sorter;
 
 typedef struct bucket {
@@ -67,10 +67,13 @@ static size_t clamp_size(size_t size, size_t least, size_t most) {
     return size < least ? least : size > most ? most : size;
 }
 
+static char *memory_of(const tdl_array *array) {
+    return array ? (char *)array->view.buffer->handle + array->view.offset : NULL;
+}
+
 /* Memory of the present scope, counted and pooled like any array's. */
 static void *allocate(tdl_device *owner, size_t bytes) {
-    tdl_array *array = tdl_empty(owner, TDL_U8, TDL_SHAPE((int64_t)bytes));
-    return array ? (char *)array->view.buffer->handle + array->view.offset : NULL;
+    return memory_of(tdl_empty(owner, TDL_U8, TDL_SHAPE((int64_t)bytes)));
 }
 
 static void run(const sorter *s, void (*work)(void *context, int worker, int64_t chunk),
@@ -235,16 +238,20 @@ static split *begin_split(const sorter *s, char *to, const char *from, size_t co
 static tdl_status sort_long(sorter *s, split *p);
 
 static tdl_status sort_full_bin(sorter *s, char *items, size_t count) {
-    s->spare = s->spare ? s->spare : allocate(s->owner, s->length * s->passes->item_size);
+    int64_t bytes = (int64_t)(count * s->passes->item_size);
+    if (!s->spare || tdl_size(s->spare) < bytes) {
+        tdl_free(s->spare);
+        s->spare = tdl_empty(s->owner, TDL_U8, TDL_SHAPE(bytes));
+    }
     tdl_scope scope = tdl_scope_begin();
-    split *p = s->spare ? begin_split(s, s->spare, items, count) : NULL;
+    split *p = s->spare ? begin_split(s, memory_of(s->spare), items, count) : NULL;
     tdl_status status = p ? TDL_OK : tdl_error_status();
     if (p) {
         measure_range(p);
     }
     if (p && p->range.lowest != p->range.highest) {
         run(s, copy_chunk, p, p->chunk_count);
-        p->from = s->spare;
+        p->from = memory_of(s->spare);
         p->to = items;
         status = sort_long(s, p);
     }
@@ -348,8 +355,8 @@ tdl_array *radix_sort(tdl_array *items, radix_item kind, tdl_dtype dtype) {
         .are_floats = dtype_kind_of(dtype) == KIND_REAL,
         .rows = (size_t)items->view.extents[0],
         .length = (size_t)items->view.extents[1],
-        .original = (const char *)items->view.buffer->handle + items->view.offset,
-        .sorted = (char *)sorted->view.buffer->handle + sorted->view.offset,
+        .original = memory_of(items),
+        .sorted = memory_of(sorted),
     };
     tdl_status status = sort_rows(&s);
     tdl_scope_end(scope);

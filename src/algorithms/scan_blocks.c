@@ -102,6 +102,17 @@ static tdl_status scan_by_columns(const blocking *b, tdl_array *y, tdl_array *x,
                       b->length, b->with->op, starts != NULL, b->inner == 1);
 }
 
+/* On the CPU they are few, and are taken in one run, so that the size of a slab changes no bit. */
+static tdl_status scan_totals(const blocking *rows, tdl_array *totals) {
+    if (!totals || !algorithm_runs_on_host(rows->device)) {
+        return scan_into(rows->with, totals, totals, NULL);
+    }
+    blocking b = cut(rows->with, totals, false);
+    b.length = b.n;
+    b.blocks = 1;
+    return scan_by_columns(&b, totals, totals, NULL);
+}
+
 /* Scans `count` blocks from `first` on, given that the totals before them are scanned. */
 static tdl_status scan_slab(const blocking *b, tdl_array *y, tdl_array *x, tdl_array *totals,
                             int64_t first, int64_t count) {
@@ -116,7 +127,7 @@ static tdl_status scan_slab(const blocking *b, tdl_array *y, tdl_array *x, tdl_a
     if (b->blocks > 1) {
         tdl_array *unscanned = tdl_slice(totals, 1, first > 0 ? first - 1 : 0, first + count, 1);
         if (launch_rows(b, "reduce_rows", (tdl_array *[]){totals, x}, 2, first, count) ||
-            scan_into(b->with, unscanned, unscanned, NULL)) {
+            scan_totals(b, unscanned)) {
             return tdl_error_status();
         }
     }

@@ -15,6 +15,12 @@ int samples_end(void **state) {
     return fixture_end(state);
 }
 
+void skip_where_slow(void) {
+    if (fixture_is("opencl") && !fixture_is_quick()) {
+        skip();
+    }
+}
+
 number *list_of(int64_t count) {
     return ARENA_ARRAY(&lists, number, (size_t)count);
 }

@@ -9,6 +9,9 @@ int samples_end(void **state);
 #define ALGORITHM_TEST(function)                                                                   \
     cmocka_unit_test_setup_teardown(function, fixture_begin, samples_end)
 
+/* Skips a test that adds no kernel of its own, on OpenCL, whose compiles are the slowest. */
+void skip_where_slow(void);
+
 /* These last until the test ends. The list starts as zeros. */
 number *list_of(int64_t count);
 number *random_list(int64_t count, int64_t lowest, int64_t highest);

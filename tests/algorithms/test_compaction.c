@@ -26,6 +26,7 @@ static void masks_select_and_assign_at_every_edge(void **state) {
 
 static void masks_cover_leading_axes(void **state) {
     (void)state;
+    skip_where_slow();
     tdl_array *x = with_odd_strides(counted(TDL_I32, TDL_SHAPE(3, 2)));
     tdl_array *mask = VECTOR(TDL_BOOL, 1, 0, 1);
     assert_array(tdl_masked_select(x, mask), TDL_I32, TDL_SHAPE(2, 2), 0, 1, 4, 5);
@@ -45,6 +46,7 @@ static void masks_cover_leading_axes(void **state) {
 
 static void elements_repeat(void **state) {
     (void)state;
+    skip_where_slow();
     tdl_array *x = counted(TDL_I32, TDL_SHAPE(3, 2));
     assert_array(tdl_repeat(x, 2, 1), TDL_I32, TDL_SHAPE(3, 4), 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5);
     assert_array(tdl_repeat(x, VECTOR(TDL_I64, 2, 0, 1), 0), TDL_I32, TDL_SHAPE(3, 2), 0, 1, 0, 1,
@@ -113,6 +115,7 @@ static void scatters_match_a_serial_loop(void **state) {
 
 static void scatters_refuse_before_writing(void **state) {
     (void)state;
+    skip_where_slow();
     tdl_array *x = counted(TDL_I64, TDL_SHAPE(4));
     assert_refused(tdl_scatter(x, VECTOR(TDL_I64, 0, 4), 9, 0, TDL_SCATTER_ASSIGN), TDL_ERROR_INDEX,
                    "index 4 is out of range for axis 0 of extent 4");
@@ -156,6 +159,50 @@ static void bins_are_counted(void **state) {
                    "ascending");
 }
 
+static void a_null_operand_keeps_its_cause(void **state) {
+    (void)state;
+    tdl_array *x = counted(TDL_I64, TDL_SHAPE(2));
+    tdl_function *f = function_of("T plus<T>(T a, T b) { return a + b; }");
+    tdl_array *none = tdl_index(x, 0, 77);
+    tdl_array *found = x;
+    bool flag = false;
+    const bool failures[] = {
+        !tdl_cumulative_sum(none, 0),
+        !tdl_scan(NULL, x, 0, 0, false),
+        !tdl_scan(f, x, 0, none, true),
+        !tdl_reduce(f, x, TDL_ALL_AXES, none),
+        !tdl_scan_by_key(f, none, x, 0, 0, false),
+        tdl_reduce_by_key(f, x, none, 0, &found, NULL),
+        !tdl_sort(none, 0, false),
+        !tdl_sort_with(NULL, x, 0, false),
+        tdl_sort_by_key(x, none, 0, false, &found, NULL),
+        tdl_top_k(none, 1, 0, true, &found, NULL),
+        !tdl_searchsorted(x, none, false),
+        !tdl_isin(x, none, false),
+        tdl_any_early(none, &flag),
+        !tdl_masked_select(x, none),
+        tdl_masked_assign(x, tdl_less(x, 1), none),
+        tdl_nonzero(none, &found, 1),
+        !tdl_repeat(x, none, 0),
+        !tdl_unique_values(none),
+        tdl_unique_inverse(none, NULL, &found),
+        tdl_scatter(x, x, none, 0, TDL_SCATTER_ADD),
+        tdl_scatter_along_axis(x, none, 1, 0, TDL_SCATTER_ADD),
+        !tdl_bincount(none, NULL, 0),
+        !tdl_histogram(none, NULL, 1, 0, 1),
+        !tdl_histogram_edges(x, NULL, none),
+        !tdl_interp(x, x, x, TDL_INTERP_LINEAR, none, 0),
+        !tdl_interp_even(none, 0, 1, x, TDL_INTERP_LINEAR, 0, 0),
+        !tdl_matmul(x, none),
+        !tdl_tensordot(none, x, TDL_AXES(0), TDL_AXES(0)),
+        !tdl_vecdot(x, none, 0),
+    };
+    for (size_t k = 0; k < LENGTH(failures); k++) {
+        assert_refused(failures[k], TDL_ERROR_INDEX, "77");
+    }
+    assert_null(found);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ALGORITHM_TEST(masks_select_and_assign_at_every_edge),
@@ -164,6 +211,7 @@ int main(void) {
         ALGORITHM_TEST(unique_elements_are_found),
         ALGORITHM_TEST(scatters_match_a_serial_loop),
         ALGORITHM_TEST(scatters_refuse_before_writing),
+        ALGORITHM_TEST(a_null_operand_keeps_its_cause),
         ALGORITHM_TEST(bins_are_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,6 +70,7 @@ static void products_take_every_type_and_layout(void **state) {
 
 static void batches_broadcast_and_vectors_drop_their_axis(void **state) {
     (void)state;
+    skip_where_slow();
     tdl_array *a = counted(TDL_F32, TDL_SHAPE(2, 1, 1, 2));
     tdl_array *b = counted(TDL_F32, TDL_SHAPE(3, 2, 1));
     assert_array(tdl_matmul(a, b), TDL_F32, TDL_SHAPE(2, 3, 1, 1), 1, 3, 5, 3, 13, 23);
@@ -133,6 +134,7 @@ static void interpolation_is_exact_where_it_should_be(void **state) {
 
 static void interpolation_fuses(void **state) {
     (void)state;
+    skip_where_slow();
     tdl_array *x = counted(TDL_F32, TDL_SHAPE(100));
     tdl_array *line = VECTOR(TDL_F32, 0, 256);
     counters_reset();

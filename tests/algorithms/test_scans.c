@@ -119,6 +119,18 @@ static void long_lazy_inputs_are_not_stored_and_do_not_stall(void **state) {
     assert_true(tdl_device_stat(here, TDL_BYTES_PEAK) < 4 * n + (1 << 20));
 }
 
+static void the_thread_count_changes_no_bit(void **state) {
+    (void)state;
+    if (!fixture_is("cpu")) {
+        return;
+    }
+    tdl_array *x = tdl_random_uniform(here, TDL_F32, TDL_SHAPE(3000000), 1);
+    assert_ok(tdl_device_set(here, TDL_THREADS, 1));
+    tdl_array *alone = tdl_cumulative_sum(x, 0);
+    assert_ok(tdl_device_set(here, TDL_THREADS, 7));
+    assert_true(only_number_of(tdl_all(tdl_equal(tdl_cumulative_sum(x, 0), alone), TDL_ALL_AXES)));
+}
+
 static void runs_of_keys_scan_apart(void **state) {
     (void)state;
     tdl_function *f = function_of(affine);
@@ -196,6 +208,7 @@ int main(void) {
         ALGORITHM_TEST(any_axis_and_strides_scan),
         ALGORITHM_TEST(types_follow_the_standard),
         ALGORITHM_TEST(long_lazy_inputs_are_not_stored_and_do_not_stall),
+        ALGORITHM_TEST(the_thread_count_changes_no_bit),
         ALGORITHM_TEST(runs_of_keys_scan_apart),
         ALGORITHM_TEST(functions_that_do_not_fit_are_named),
         ALGORITHM_TEST(many_functions_may_come_and_go),

@@ -134,6 +134,7 @@ static void long_rows_sort(void **state) {
 
 static void any_axis_and_strides_sort(void **state) {
     (void)state;
+    skip_where_slow();
     enum {
         ROWS = 37,
         COLUMNS = 5
@@ -236,6 +237,7 @@ static void searches_find_the_first_and_last_place(void **state) {
 
 static void any_and_all_stop_early(void **state) {
     (void)state;
+    skip_where_slow();
     /* Looking at all of these would take hours. */
     tdl_array *endless = tdl_arange(here, TDL_I64, 0, 1LL << 45, 1);
     bool result = false;

@@ -72,7 +72,7 @@ static void generic_and_uncalled_code_is_checked(void **state) {
 static void what_depends_on_the_instance_waits_for_it(void **state) {
     (void)state;
     static const char *const sources[] = {
-        KERNEL("i32 whole = h; y[0] = h % 2;"),
+        "kernel k<T>(T y[n], T h) { i32 whole = h; y[0] = h % 2; }",
         "kernel k(static i32 d) { vec<f32, d> v; if (d == 3) v.z = 1; static_assert(d < 9); }",
         "kernel k(static i32 mode) { if (mode < 2) return; static_assert(false, \"bad mode\"); }",
         "kernel k(f32 &s, static bool b) { foreach (i : 9) if (b) s += i; else s = max(s, i); }",
