@@ -187,12 +187,12 @@ static ir_op *divide_down(ir_builder *ir, tdl_op op, ir_op *a, ir_op *b) {
                      ir_binary(ir, IR_ADD, truncated, correction), truncated);
 }
 
-/* Zeros and NaNs are their own signs. */
+/* Both zeros give +0, and a NaN gives a NaN. */
 static ir_op *sign(ir_builder *ir, ir_op *value) {
-    ir_op *is_positive = ir_binary(ir, IR_LT, zero_like(ir, value), value);
-    ir_op *otherwise =
-        ir_select(ir, is_negative(ir, value), ir_integer(ir, value->type, -1), value);
-    return ir_select(ir, is_positive, ir_integer(ir, value->type, 1), otherwise);
+    ir_op *zero = zero_like(ir, value);
+    ir_op *result = ir_select(ir, ir_binary(ir, IR_EQ, value, zero), zero, value);
+    result = ir_select(ir, is_negative(ir, value), ir_integer(ir, value->type, -1), result);
+    return ir_select(ir, ir_binary(ir, IR_LT, zero, value), ir_integer(ir, value->type, 1), result);
 }
 
 static ir_op *apply_real(const element_builder *builder, tdl_op op, ir_op *a, ir_op *b) {
