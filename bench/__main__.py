@@ -31,6 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--threads", type=positive, default=settings.thread_count(), metavar="N")
     add("--json", type=Path, metavar="OUT.json", help="write every round's time, in seconds")
     add("--chart", type=Path, metavar="OUT.png", help="draw the ratios")
+    add("--copy-grid", type=Path, metavar="OUT.png", help="draw copies and joins beside memcpy")
     return parser
 
 
@@ -56,16 +57,16 @@ def main() -> int:
     os.environ.update(settings.cache_variables(settings.CACHE))
 
     # NumPy fixes its thread count when it is imported, so these come after the settings.
-    from bench import binding, measure, peers, report
+    from bench import binding, copy_grid, measure, peers, report
 
     wanted = set(peers.STARTERS if options.peers is None else options.peers.split(",")) - {"none"}
     if unknown := wanted - set(peers.STARTERS):
         parser.error(f"'{min(unknown)}' is none of the peers: {', '.join(peers.STARTERS)}")
-    for path in (options.json, options.chart):
+    for path in (options.json, options.chart, options.copy_grid):
         if path and not os.access(path.parent, os.W_OK):
             parser.error(f"cannot write in the folder '{path.parent}'")
     rows = [row for row in find_rows() if options.filter.search(row.name)]
-    if not rows:
+    if not rows and not options.copy_grid:
         parser.error(f"no row's name matches '{options.filter.pattern}'; --list names them")
     if options.list:
         print("\n".join(f"{row.name:<22} {row.title}" for row in rows))
@@ -76,6 +77,8 @@ def main() -> int:
     except (OSError, binding.TreadleError) as error:
         parser.exit(1, f"Treadle does not start: {error}\n")
     print(f"{machine}\nThreads for every contender: {options.threads}\n")
+    if options.copy_grid:
+        return copy_grid.run(options.filter, machine, options.copy_grid)
     report.print_heading()
     entrants = measure.Field(wanted)
     results = []
