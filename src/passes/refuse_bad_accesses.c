@@ -7,6 +7,7 @@
 
 #include "ir/rewrite.h"
 #include "ir/tidy.h"
+#include "passes/counted_loop.h"
 
 enum {
     FIRST,
@@ -68,14 +69,15 @@ static void follow_pure(refusal *self, const ir_op *op) {
     }
 }
 
-/* An index that ends by construction just inside its extent, or that starts at a constant and is
- * judged by its other end, needs no test. That leaves most launches with none. */
+/* One end of a moving index needs no test when it is below the extent by construction and the
+ * other end is judged, or is a constant. That leaves most launches with none. */
 static ir_op *index_fits(refusal *self, corners index, int corner, ir_op *extent) {
     ir_builder *builder = self->builder;
     ir_op *value = index.at[corner];
     bool moves = index.at[FIRST] != index.at[LAST];
     const ir_op *room = ir_binary(builder, IR_SUB, extent, value);
-    bool below_end = ir_is_constant(room) && room->constant.i > 0 && !ir_is_constant(value);
+    bool below_end = ir_is_constant(room) && room->constant.i > 0 && !ir_is_constant(value) &&
+                     (corner == LAST || ir_is_constant(index.at[LAST]));
     bool from_start = ir_is_constant(value) && value->constant.i >= 0 && !ir_is_constant(extent) &&
                       corner == FIRST;
     if (moves && (below_end || from_start)) {
@@ -152,44 +154,11 @@ static void follow_foreach(refusal *self, const ir_op *foreach, ir_op *certain) 
     follow_region(self, &foreach->regions[IR_BODY], certain);
 }
 
-/* The test at the head of a loop that nothing else leaves, if its only use is to leave. */
-static const ir_op *head_test(const ir_op *loop, bool *stays_when) {
-    const ir_op *branch = loop->regions[0].first;
-    while (ir_opcode_is(branch->opcode, IR_PURE)) {
-        branch = branch->next;
-    }
-    if (branch->opcode != IR_IF || loop->exit_count != 1 || ir_escapes(loop) ||
-        loop->regions[0].last->opcode != IR_REPEAT) {
-        return NULL;
-    }
-    for (int r = IR_THEN; r <= IR_ELSE; r++) {
-        const ir_op *first = branch->regions[r].first;
-        if (first->opcode == IR_EXIT && first->target == loop) {
-            *stays_when = r == IR_ELSE;
-            return branch->operands[0];
-        }
-    }
-    return NULL;
-}
-
-/* The loop argument that `value` is, perhaps widened, if it goes up by one on each trip. */
-static const ir_op *counter_in(const ir_op *loop, const ir_op *value) {
-    const ir_op *counter = value->opcode == IR_CONVERT ? value->operands[0] : value;
-    if (counter->opcode != IR_ARGUMENT || counter->parent->owner != loop ||
-        !ir_is_signed(counter->type) || !ir_is_signed(value->type) || value->type < counter->type) {
-        return NULL;
-    }
-    const ir_op *next = loop->regions[0].last->operands[counter->index];
-    bool steps = next->opcode == IR_ADD && next->operands[0] == counter;
-    return steps && ir_is_value(next->operands[1], 1) ? counter : NULL;
-}
-
 /* Follows a loop that stays while `counter < bound` or `counter <= bound` to its last trip. */
 static bool follow_counter(refusal *self, const ir_op *loop) {
     ir_builder *builder = self->builder;
-    bool stays_when = false;
-    const ir_op *test = head_test(loop, &stays_when);
-    if (!test || (test->opcode != IR_LT && test->opcode != IR_LE) || !ir_is_inside(test, loop)) {
+    counted_loop counted;
+    if (!counted_loop_find(loop, &counted)) {
         return false;
     }
     for (const ir_op *op = loop->regions[0].first; op->opcode != IR_IF; op = op->next) {
@@ -197,19 +166,19 @@ static bool follow_counter(refusal *self, const ir_op *loop) {
             follow_pure(self, op);
         }
     }
-    const ir_op *counter = counter_in(loop, test->operands[!stays_when]);
-    ir_op *bound = fixed(self, test->operands[stays_when]);
-    ir_op *first = counter ? fixed(self, loop->operands[counter->index]) : NULL;
+    const ir_op *counter = counted.counter;
+    ir_op *bound = fixed(self, counted.bound);
+    ir_op *first = fixed(self, loop->operands[counter->index]);
     if (!bound || !first) {
         return false;
     }
-    bool is_strict = (test->opcode == IR_LT) == stays_when;
+    bool is_strict = counted.is_strict;
     ir_op *last = ir_binary(builder, IR_SUB, bound, ir_integer(builder, bound->type, is_strict));
     self->values[counter->id] = (corners){{first, ir_convert(builder, counter->type, last)}};
     ir_op *enters = ir_binary(builder, is_strict ? IR_LT : IR_LE,
                               ir_convert(builder, bound->type, first), bound);
-    ir_op *outcome = stays_when ? enters : ir_unary(builder, IR_NOT, enters);
-    self->values[test->id] = (corners){{outcome, outcome}};
+    ir_op *outcome = counted.stays_when ? enters : ir_unary(builder, IR_NOT, enters);
+    self->values[counted.branch->operands[0]->id] = (corners){{outcome, outcome}};
     return true;
 }
 
