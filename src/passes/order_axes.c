@@ -4,11 +4,9 @@
 #include "passes/pipeline.h"
 
 #include "ir/rewrite.h"
+#include "passes/slopes.h"
 
-/* A slope is how far a value moves when an index goes up by one. FAR is unknown or large. */
 enum {
-    FAR = 1 << 20,
-    DENSE = 16,
     MOST_AXES = 64
 };
 
@@ -24,48 +22,16 @@ typedef struct election {
     int totals[MOST_AXES];
 } election;
 
-static int bounded(int64_t slope) {
-    return slope <= -FAR || slope >= FAR ? FAR : (int)slope;
-}
-
-static int slope_of(const election *self, const ir_op *op) {
-    int slopes[2] = {0};
-    bool moves = false;
-    for (int i = 0; i < op->operand_count; i++) {
-        int slope = self->slopes[op->operands[i]->id];
-        if (slope == FAR) {
-            return FAR;
-        }
-        moves |= slope != 0;
-        slopes[i > 0] = slope;
-    }
-    if (!moves || op->opcode == IR_CONVERT) {
-        return slopes[0];
-    }
-    if (op->opcode == IR_ADD || op->opcode == IR_SUB) {
-        return bounded(slopes[0] + (op->opcode == IR_ADD ? slopes[1] : -slopes[1]));
-    }
-    if (op->opcode == IR_MUL && ir_is_constant(op->operands[1])) {
-        return bounded((int64_t)slopes[0] * bounded(op->operands[1]->constant.i));
-    }
-    return FAR;
-}
-
-static bool accesses_device_memory(const ir_op *op) {
-    return ir_is_access(op) && (ir_is_array_in(op->operands[0], IR_SPACE_PARAMETER) ||
-                                ir_is_array_in(op->operands[0], IR_SPACE_SCRATCH));
-}
-
 static void measure(ir_op *op, void *context) {
     election *self = context;
-    self->slopes[op->id] = slope_of(self, op);
+    self->slopes[op->id] = slope_of(self->slopes, op);
     if (!accesses_device_memory(op)) {
         return;
     }
     int slope = self->slopes[op->operands[1]->id];
     slope = slope < 0 ? -slope : slope;
     access_vote *vote = &self->votes[op->id];
-    if (slope != 0 && slope <= DENSE && (vote->slope == 0 || slope <= vote->slope)) {
+    if (slope != 0 && slope <= SLOPE_DENSE && (vote->slope == 0 || slope <= vote->slope)) {
         *vote = (access_vote){self->axis, slope};
     }
 }

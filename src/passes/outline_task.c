@@ -149,18 +149,37 @@ static void outline_serial_steps(outline *self) {
     }
 }
 
+/* Whether a reduction over several axes has terms. Without any, no axis is worth walking along. */
+static ir_op *has_terms(outline *self, const ir_op *foreach) {
+    ir_builder *plan = self->splitter->plan->builder;
+    ir_op *all = ir_integer(plan, IR_BOOL, true);
+    uint64_t reduced = foreach->foreach->reduced_axes;
+    bool has_several = reduced & (reduced - 1);
+    for (ir_op *const *bounds = foreach->operands; has_several && reduced; bounds += 2) {
+        if (reduced & 1) {
+            ir_op *begin = splitter_fetch(self->splitter, bounds[0]);
+            ir_op *end = splitter_fetch(self->splitter, bounds[1]);
+            all = ir_binary(plan, IR_AND, all, ir_binary(plan, IR_LT, begin, end));
+        }
+        reduced >>= 1;
+    }
+    return all;
+}
+
 /* Receives the extent of each axis, and returns the foreach's operands in the task. `runs` becomes
  * the plan's condition for launching it, and `begins` its first indices in the plan. */
 static ir_op **receive_ranges(outline *self, const ir_op *foreach, ir_op **begins, ir_op **runs) {
     ir_builder *plan = self->splitter->plan->builder;
     const ir_foreach *shape = foreach->foreach;
     op_list operands = {0};
+    ir_op *is_filled = has_terms(self, foreach);
     ir_op *const *bounds = foreach->operands;
     for (int axis = 0; axis < shape->axis_count; axis++, bounds += 2) {
         begins[axis] = splitter_fetch(self->splitter, bounds[0]);
         ir_op *end = splitter_fetch(self->splitter, bounds[1]);
         if (shape->reduced_axes >> axis & 1) {
             end = ir_binary(plan, IR_MAX, end, begins[axis]);
+            end = ir_is_constant(end) ? end : ir_select(plan, is_filled, end, begins[axis]);
         } else {
             *runs = ir_binary(plan, IR_AND, *runs, ir_binary(plan, IR_LT, begins[axis], end));
         }

@@ -35,6 +35,8 @@ static const struct {
     {"flattening arrays", pass_flatten_arrays},
     {"sharing loads", pass_share_loads},
     {"ordering axes", pass_order_axes},
+    {"merging axes", pass_merge_axes},
+    {"unrolling rows", pass_unroll_rows},
     {"simplifying flat code", simplify},
     {"splitting tasks", pass_split_tasks},
     {"simplifying the plan", simplify},

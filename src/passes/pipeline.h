@@ -24,6 +24,8 @@ pass pass_lower_halves;
 pass pass_flatten_arrays;
 pass pass_share_loads;
 pass pass_order_axes;
+pass pass_merge_axes;
+pass pass_unroll_rows;
 pass pass_split_tasks;
 
 /* The message for an access that is out of range. Its values are the indices, then the extents.

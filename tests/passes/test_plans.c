@@ -12,6 +12,7 @@ typedef struct planned {
     bool shares_memory;
     bool first_is_fortran;
     bool all_overlap;
+    hardware_kind kind;
     arena memory;
     lang_module *module;
     plan *made;
@@ -39,7 +40,7 @@ static void make(arena *memory, void *context) {
             layouts[i] = layout_of(self, kernel->parameters[i], arrays++ == 0);
         }
     }
-    hardware target = {.capabilities = HARDWARE_F64};
+    hardware target = {.kind = self->kind, .capabilities = HARDWARE_F64};
     target.capabilities |= self->shares_memory ? HARDWARE_HOST_MEMORY : 0;
     self->made = passes_make_plan(memory, kernel, &(plan_options){&target, layouts, true, false});
 }
@@ -177,6 +178,50 @@ static void the_dense_axis_becomes_the_fastest(void **state) {
     end(&self);
 }
 
+static int loads(const char *source, hardware_kind kind) {
+    planned self = {.source = source, .kind = kind};
+    begin(&self);
+    int found = count(self.made->tasks[0], IR_LOAD);
+    end(&self);
+    return found;
+}
+
+static void only_rows_that_a_cpu_would_gather_are_unrolled(void **state) {
+    (void)state;
+    const char *rows = "kernel k(f32 y[h], const f32 a[h, w]) { foreach (i : h) {"
+                       "  f32 sum = 0; for (int j = 0; j < w; j++) sum += a[i, j]; y[i] = sum; } }";
+    const char *columns = "kernel k(f32 y[w], const f32 a[h, w]) { foreach (j : w) {"
+                          "  f32 sum = 0; for (i : h) sum += a[i, j]; y[j] = sum; } }";
+    const char *product = "kernel k(f32 c[n, n], const f32 a[n, n]) { foreach (i : n, j : n) {"
+                          "  f32 sum = 0; for (l : n) sum += a[i, l] * a[l, j]; c[i, j] = sum; } }";
+    assert_int_equal(loads(rows, HARDWARE_CPU), 16 + 1);
+    assert_int_equal(loads(rows, HARDWARE_CUDA), 1);
+    assert_int_equal(loads(columns, HARDWARE_CPU), 1);
+    assert_int_equal(loads(product, HARDWARE_CPU), 2);
+}
+
+static int choices_of_range(const char *source) {
+    planned self = {.source = source};
+    begin(&self);
+    assert_int_equal(self.made->task_count, 1);
+    int found = count(self.made->steps, IR_SELECT);
+    end(&self);
+    return found;
+}
+
+static void the_plan_merges_axes_that_only_offsets_use(void **state) {
+    (void)state;
+    assert_int_equal(
+        choices_of_range("kernel k(u8 y[h, w, c]) { foreach (i : h, j : w, k : c) y[i, j, k]++; }"),
+        4);
+    assert_int_equal(choices_of_range("kernel k(i64 y[h, w, c]) {"
+                                      "  foreach (i : h, j : w, k : c) y[i, j, k] = i; }"),
+                     2);
+    assert_int_equal(choices_of_range("kernel k(i64 y[h, w, c]) {"
+                                      "  foreach (i : h, j : w, k : c) y[i, j, k] = k; }"),
+                     0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_serial_load_is_repeated_unless_it_may_be_written),
@@ -187,6 +232,8 @@ int main(void) {
         cmocka_unit_test(only_doubtful_ranges_are_tested_at_launch),
         cmocka_unit_test(a_transposed_flat_array_needs_no_division),
         cmocka_unit_test(the_dense_axis_becomes_the_fastest),
+        cmocka_unit_test(only_rows_that_a_cpu_would_gather_are_unrolled),
+        cmocka_unit_test(the_plan_merges_axes_that_only_offsets_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
