@@ -71,6 +71,7 @@ typedef struct gpu_header {
     int32_t read_axis;     /* Of a tile: where the loads are contiguous, */
     int32_t write_axis;    /* and where the stores are. */
     int32_t partial_bytes; /* Workspace for one chunk's results from one part. */
+    int32_t local_bytes;   /* Of one item's local arrays. */
     int32_t has_nested_barrier; /* One stands in a loop or a branch. */
     /* On OpenCL, for arguments that pass the limit: a kernel takes a buffer with a u64 for each of
      * them, which is a scalar's bits or an array's offset, and then only the arrays' buffers. */

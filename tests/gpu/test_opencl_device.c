@@ -61,6 +61,21 @@ static void exhausted_memory_leaves_the_device_usable(void **state) {
     assert_int_equal(value, 0);
 }
 
+static void large_local_arrays_run_or_are_refused(void **state) {
+    fixture *test = *state;
+    tdl_kernel *kernel = kernel_of(test, "kernel k(i32 y[n], static i32 size) { foreach (i : n) {"
+                                         "  i32 t[size]; t[i] = 1; y[i] = t[i * i]; } }");
+    int32_t values[300];
+    tdl_array *y = tdl_zeros(test->gpu, TDL_I32, TDL_SHAPE(300));
+    assert_int_equal(tdl_launch(kernel, y, 100000), TDL_OK);
+    assert_int_equal(tdl_read(y, values, sizeof values), TDL_OK);
+    for (int i = 0; i < 300; i++) {
+        assert_int_equal(values[i], i < 2);
+    }
+    assert_failure(tdl_launch(kernel, y, 4000000), TDL_ERROR_UNSUPPORTED,
+                   "16000000 bytes of local arrays");
+}
+
 static void what_the_hardware_lacks_is_named(void **state) {
     fixture *test = *state;
     test->gpu->driver->description.capabilities &= ~(HARDWARE_F64 | HARDWARE_ATOMICS_64);
@@ -197,6 +212,7 @@ int main(int argument_count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_missing_device_is_named),
         WITH_DEVICE(exhausted_memory_leaves_the_device_usable),
+        WITH_DEVICE(large_local_arrays_run_or_are_refused),
         WITH_DEVICE(what_the_hardware_lacks_is_named),
         WITH_DEVICE(exceeded_limits_are_named),
         WITH_DEVICE(arguments_past_the_limit_go_through_a_buffer),

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 enum {
+    MOST_LOCAL_BYTES = 512 << 10, /* CUDA's limit. OpenCL has none to ask for. */
     POINTER_BYTES = 8
 };
 
@@ -92,6 +93,25 @@ static void check_shared_memory(arena *memory, const gpu_program *program, int k
     }
 }
 
+static void add_local_bytes(ir_op *op, void *total) {
+    if (ir_is_array_in(op, IR_SPACE_LOCAL)) {
+        *(int64_t *)total += ir_array_size(op) * ir_type_size(op->type);
+    }
+}
+
+static void measure_local_memory(arena *memory, gpu_program *program, int kernel) {
+    int64_t bytes = 0;
+    ir_walk(program->kernels[kernel]->root, add_local_bytes, &bytes);
+    if (bytes > MOST_LOCAL_BYTES) {
+        arena_fail(memory, TDL_ERROR_UNSUPPORTED,
+                   "'%s' needs %" PRId64 " bytes of local arrays for each item, but the device "
+                   "allows %d; use a scratch array with a row for each iteration",
+                   program->kernels[kernel]->name, bytes, MOST_LOCAL_BYTES);
+    }
+    gpu_header *header = &program->image.header;
+    header->local_bytes = bytes > header->local_bytes ? (int32_t)bytes : header->local_bytes;
+}
+
 static bool is_nested_barrier(const ir_op *op) {
     return op->opcode == IR_BARRIER && op->parent->owner->opcode != IR_GROUPS;
 }
@@ -130,6 +150,7 @@ gpu_program *gpu_make_program(arena *memory, const ir_function *task, const hard
         drop_unused_parameters(memory, program, k);
         ir_verify_when_testing(memory, program->kernels[k], "GPU lowering");
         check_shared_memory(memory, program, k, target);
+        measure_local_memory(memory, program, k);
         fit_arguments(memory, program, k, target);
         program->image.header.has_nested_barrier |= has_nested_barrier(program->kernels[k]);
     }
