@@ -104,18 +104,26 @@ static ll_value all_active(emitter *e, ll_value bools) {
     return ll_all(w, emit_masked(e, bools, ll_integer(w, LL_I1, 1)));
 }
 
-/* No processor divides integer vectors. A float that holds both operands gives the exact quotient
- * once truncated. */
+/* Before AVX-512, x86 converts 64-bit integers only one at a time. */
+static bool lacks_wide_conversion(const emitter *e, ll_value value, ir_type integer) {
+    return value.type.lanes > 0 && ir_type_size(integer) == 8 && !e->variant->is_arm &&
+           !e->variant->has_mask_registers;
+}
+
+/* No processor divides integer vectors, so a vector that is not divided by a constant goes through
+ * floats. One that holds both operands with a bit to spare gives the exact quotient once truncated.
+ * For 64 bits, the caller sees to that. */
 static ll_value divide(emitter *e, bool is_signed, ll_value a, ll_value b, bool by_constant) {
     ll_writer *w = e->w;
-    if (a.type.lanes == 0 || a.type.bits == 64 || by_constant) {
+    if (a.type.lanes == 0 || by_constant) {
         return ll_binary(w, is_signed ? "sdiv" : "udiv", a, b);
     }
-    ll_type real = {LL_FLOAT, a.type.bits == 32 ? 64 : 32, a.type.lanes};
+    ll_type real = {LL_FLOAT, a.type.bits >= 32 ? 64 : 32, a.type.lanes};
     const char *to_real = is_signed ? "sitofp" : "uitofp";
     ll_value dividend = ll_cast(w, to_real, a, real);
     ll_value quotient = ll_binary(w, "fdiv", dividend, ll_cast(w, to_real, b, real));
-    return ll_cast(w, is_signed ? "fptosi" : "fptoui", quotient, a.type);
+    quotient = ll_cast(w, is_signed ? "fptosi" : "fptoui", quotient, a.type);
+    return ll_instruction(w, a.type, "freeze $a", quotient);
 }
 
 static ll_value divide_safely(emitter *e, const ir_op *op, bool is_signed, ll_value a, ll_value b) {
@@ -146,28 +154,15 @@ static ll_value divide_or_leave(emitter *e, const ir_op *op, bool is_signed, ll_
     return ll_select(w, ll_compare_with(w, "eq", b, 0), ll_zero(a.type), remainder);
 }
 
-ll_value emit_integer_division(emitter *e, const ir_op *op, ir_type type,
-                               const ll_value *operands) {
+/* Whether each lane's magnitude is at most `limit`. */
+static ll_value is_within(emitter *e, bool is_signed, ll_value value, int64_t limit) {
+    ll_value moved = is_signed ? ll_binary_with(e->w, "add", value, limit) : value;
+    return ll_compare_with(e->w, "ule", moved, is_signed ? 2 * limit : limit);
+}
+
+static ll_value divide_lane_by_lane(emitter *e, const ir_op *op, bool is_signed, ll_value a,
+                                    ll_value b) {
     ll_writer *w = e->w;
-    ll_value a = operands[0];
-    ll_value b = operands[1];
-    const ir_op *divisor = op->operands[1];
-    bool is_signed =
-        ir_is_signed(type) &&
-        (cpu_range_of(&e->facts.ranges, op->operands[0]).lowest < 0 ||
-         cpu_range_of(&e->facts.ranges, divisor).lowest <= 0 || !ir_is_constant(divisor));
-    bool is_plain = ir_is_constant(divisor) && (__builtin_popcountll(divisor->constant.u) <= 1 ||
-                                                divisor->constant.u > INT32_MAX);
-    if (a.type.bits < 64 || a.type.lanes == 0 || is_plain) {
-        return divide_or_leave(e, op, is_signed, a, b);
-    }
-    /* Most 64-bit divisions are of indices, which 32 bits hold. */
-    ll_value are_small = ll_compare_with(w, "ule", ll_binary(w, "or", a, b), INT32_MAX);
-    ll_choice choice = ll_if(w, all_active(e, are_small), true);
-    ll_value narrow_a = ll_resize(w, a, 32, true);
-    ll_value narrow = divide_or_leave(
-        e, op, true, narrow_a, ll_binary_with(w, "and", ll_resize(w, b, 32, true), INT32_MAX));
-    ll_else(w, &choice, ll_resize(w, narrow, 64, true));
     emit_to_buffer(e, 0, a);
     emit_to_buffer(e, 1, b);
     lane_loop loop = emit_begin_lanes(e, e->mask.lanes);
@@ -176,7 +171,42 @@ ll_value emit_integer_division(emitter *e, const ir_op *op, ir_type type,
         divide_or_leave(e, op, is_signed, dividend, emit_from_buffer(e, 1, LL_I64, loop.lane));
     ll_store(w, one, ll_offset(w, e->buffers[0], LL_I64, loop.lane), "");
     emit_end_lanes(e, &loop);
-    return ll_end_if(w, &choice, ll_load(w, a.type, e->buffers[0], ""));
+    return ll_load(w, a.type, e->buffers[0], "");
+}
+
+/* Most 64-bit divisions are of numbers that 32 bits or an f64 hold, and those stay in vectors. */
+static ll_value divide_wide(emitter *e, const ir_op *op, bool is_signed, ll_value a, ll_value b) {
+    ll_writer *w = e->w;
+    bool by_constant = ir_is_constant(op->operands[1]) && op->operands[1]->constant.i > 0;
+    bool narrows = by_constant || lacks_wide_conversion(e, a, IR_I64);
+    int64_t limit = narrows ? INT32_MAX : (int64_t)1 << 52;
+    ll_value are_small =
+        ll_binary(w, "and", is_within(e, is_signed, a, limit), is_within(e, is_signed, b, limit));
+    ll_choice choice = ll_if(w, all_active(e, are_small), true);
+    int bits = narrows ? 32 : 64;
+    ll_value small_a = ll_resize(w, a, bits, true);
+    ll_value small = divide_or_leave(e, op, true, small_a, ll_resize(w, b, bits, true));
+    ll_else(w, &choice, ll_resize(w, small, 64, true));
+    return ll_end_if(w, &choice,
+                     by_constant ? divide_or_leave(e, op, is_signed, a, b)
+                                 : divide_lane_by_lane(e, op, is_signed, a, b));
+}
+
+ll_value emit_integer_division(emitter *e, const ir_op *op, ir_type type,
+                               const ll_value *operands) {
+    ll_value a = operands[0];
+    const ir_op *divisor = op->operands[1];
+    bool is_signed =
+        ir_is_signed(type) &&
+        (cpu_range_of(&e->facts.ranges, op->operands[0]).lowest < 0 ||
+         cpu_range_of(&e->facts.ranges, divisor).lowest <= 0 || !ir_is_constant(divisor));
+    bool is_plain =
+        ir_is_constant(divisor) && divisor->constant.i > 0 &&
+        (__builtin_popcountll(divisor->constant.u) == 1 || divisor->constant.i > INT32_MAX);
+    if (a.type.bits < 64 || a.type.lanes == 0 || is_plain) {
+        return divide_or_leave(e, op, is_signed, a, operands[1]);
+    }
+    return divide_wide(e, op, is_signed, a, operands[1]);
 }
 
 /* llvm.fptosi.sat would be done lane by lane on x86. */
@@ -195,12 +225,6 @@ static ll_value saturate(emitter *e, ir_type to, ll_value value) {
                           ll_integer(w, type, ir_scalar_highest(to).i), converted);
     return is_signed ? ll_select(w, ll_compare(w, "ord", value, value), converted, ll_zero(type))
                      : converted;
-}
-
-/* Before AVX-512, x86 converts 64-bit integers only one at a time. */
-static bool lacks_wide_conversion(const emitter *e, ll_value value, ir_type integer) {
-    return value.type.lanes > 0 && ir_type_size(integer) == 8 && !e->variant->is_arm &&
-           !e->variant->has_mask_registers;
 }
 
 static ll_value float_to_integer(emitter *e, ir_type to, ll_value value) {
