@@ -3,7 +3,8 @@
  *
  * Say that two indices are used only in offsets, and that in each of them a step of the outer goes
  * as far as the whole range of the inner. The inner can then cover both ranges while the outer
- * stays at 0. The plan tests the strides and chooses the ranges, so one task serves either case. */
+ * stays at its start. The plan tests the strides and chooses the ranges, so one task serves either
+ * case. */
 #include "passes/pipeline.h"
 
 #include "ir/rewrite.h"
@@ -65,11 +66,8 @@ static void follow(ir_op *op, void *context) {
     self->is_linear &= !moves || self->slopes[op->id];
 }
 
-/* Fills `slopes`, and returns whether the axis starts at 0 and is linear. */
+/* Fills `slopes`, and returns whether the axis is linear. */
 static bool survey_axis(ir_rewriter *rewriter, const ir_op *foreach, int axis, ir_op **slopes) {
-    if (!ir_is_value(foreach->operands[(ptrdiff_t)2 * axis], 0)) {
-        return false;
-    }
     const ir_op *index = foreach->regions[IR_BODY].arguments[axis];
     axis_survey self = {rewriter, foreach, slopes, true};
     slopes[index->id] = ir_integer(rewriter->builder, IR_I64, 1);
@@ -102,22 +100,23 @@ static void compare_slopes(ir_op *op, void *context) {
     self->all_agree = ir_binary(builder, IR_AND, self->all_agree, agrees);
 }
 
-/* Moves the range that ends at `outer_end` into the row when the slopes agree. Returns false if
- * they might not, and the row would lose its constant length by that. */
-static bool merge_range(ir_rewriter *rewriter, const ir_op *foreach, ir_op **outer_end,
+/* Moves the range from `outer[0]` to `outer[1]` into the row when the slopes agree. Returns false
+ * if they might not, and the row would lose its constant length by that. */
+static bool merge_range(ir_rewriter *rewriter, const ir_op *foreach, ir_op **outer,
                         ir_op **row_end) {
     ir_builder *builder = rewriter->builder;
     comparison self = {builder, rewriter->context, *row_end, ir_integer(builder, IR_BOOL, true)};
     ir_walk(foreach, compare_slopes, &self);
-    if (!ir_is_constant(self.all_agree) &&
-        (ir_is_constant(*row_end) || ir_is_constant(*outer_end))) {
+    if (!ir_is_constant(self.all_agree) && (ir_is_constant(*row_end) || ir_is_constant(outer[1]))) {
         return false;
     }
     /* A reversed range is empty, where the product of two would not be. */
-    ir_op *count = ir_binary(builder, IR_MAX, *outer_end, ir_integer(builder, IR_I64, 0));
+    ir_op *count =
+        ir_binary(builder, IR_SUB, ir_binary(builder, IR_MAX, outer[1], outer[0]), outer[0]);
     ir_op *whole = ir_binary(builder, IR_MUL, *row_end, count);
     *row_end = ir_select(builder, self.all_agree, whole, *row_end);
-    *outer_end = ir_select(builder, self.all_agree, ir_integer(builder, IR_I64, 1), *outer_end);
+    ir_op *second = ir_binary(builder, IR_ADD, outer[0], ir_integer(builder, IR_I64, 1));
+    outer[1] = ir_select(builder, self.all_agree, second, outer[1]);
     return true;
 }
 
@@ -133,13 +132,14 @@ static bool merge(ir_rewriter *rewriter, ir_op *op) {
         return false;
     }
     int row = op->foreach->axis_count - 1;
-    if (!survey_axis(rewriter, op, row, self->row_slopes)) {
+    if (!ir_is_value(op->operands[(ptrdiff_t)2 * row], 0) ||
+        !survey_axis(rewriter, op, row, self->row_slopes)) {
         return false;
     }
     ir_op **operands = ir_mapped_operands(rewriter, op);
     int axis = row - 1;
     while (axis >= 0 && survey_axis(rewriter, op, axis, self->outer_slopes) &&
-           merge_range(rewriter, op, &operands[2 * axis + 1], &operands[2 * row + 1])) {
+           merge_range(rewriter, op, operands + (ptrdiff_t)2 * axis, &operands[2 * row + 1])) {
         axis--;
     }
     rewriter->builder->position = op->position;

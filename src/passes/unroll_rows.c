@@ -14,9 +14,11 @@ enum {
     PIECE_BYTES = 64,
     MOST_TRIPS = 16,
     FEWEST_TRIPS = 4,
-    MOST_WEIGHT = 320, /* Of one unrolled loop, in operations. */
+    MOST_WEIGHT = 384, /* Of one unrolled loop, in operations. */
     MOST_WEIGHT_IN_ALL = 1280,
     MATHS_WEIGHT = 24,
+    ACCESS_WEIGHT = 4,
+    MOST_ROWS = 5, /* With more, the lanes' addresses spill, and LLVM is slow to place them. */
     LONGEST_SHORT_AXIS = 8, /* The lanes do not lie along a constant axis this short. */
     DEEPEST_BOUND = 4
 };
@@ -71,6 +73,7 @@ static int weigh_trip(const ir_op *loop) {
             return 0;
         }
         weight += ir_opcode_is(op->opcode, IR_LIBRARY) ? MATHS_WEIGHT : 0;
+        weight += ir_is_access(op) ? ACCESS_WEIGHT : 0;
     }
     return weight;
 }
@@ -83,9 +86,10 @@ static void find_slope(ir_op *op, void *context) {
     }
 }
 
-/* The trips that fill a piece of a row that would be gathered, or 0 if there is no such row. */
+/* The trips that fill a piece of a row that would be gathered, or 0 for none or too many. */
 static int trips_along(const row_unroller *self, const ir_op *loop) {
     int trips = 0;
+    int rows = 0;
     IR_FOR_EACH_OP (op, &loop->regions[0]) {
         if (!accesses_device_memory(op)) {
             continue;
@@ -93,12 +97,13 @@ static int trips_along(const row_unroller *self, const ir_op *loop) {
         int step = abs(self->trip_slopes[op->operands[1]->id]);
         int apart = abs(self->lane_slopes[op->operands[1]->id]);
         if (step > 0 && apart > SLOPE_DENSE) {
+            rows++;
             int wanted = PIECE_BYTES / ir_type_size(op->operands[0]->type);
             wanted = (wanted < MOST_TRIPS ? wanted : MOST_TRIPS) / step;
             trips = wanted > trips ? wanted : trips;
         }
     }
-    return trips;
+    return rows <= MOST_ROWS ? trips : 0;
 }
 
 /* The lanes will lie along an axis that needs no gather, if there is one. */
