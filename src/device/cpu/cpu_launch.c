@@ -9,6 +9,7 @@ enum {
     WORKER_NANOSECONDS = 3000, /* The least work that repays involving one more thread. */
     CHUNK_NANOSECONDS = 1500,
     CHUNKS_PER_WORKER = 32,
+    TURNING_BYTES = 1 << 20,    /* For each worker. */
     MAX_COPY_BYTES = 256 << 20, /* Of all workers together. */
     ELEMENTS_PER_ATOMIC = 4,    /* Clearing and merging this many costs less than one atomic. */
     MERGE_CHUNK = 16384         /* Elements. */
@@ -88,6 +89,22 @@ static void run_chunks(void *context, int worker, int64_t first, int64_t end) {
     finish_streaming(call);
 }
 
+/* The chunk as far from the end of its worker's share as `chunk` is from the start. */
+static int64_t mirror_chunk(const launch_job *job, int64_t chunk) {
+    uint64_t shift = job->call[CPU_CALL_CHUNK_SHIFT];
+    int64_t owner = ((chunk + 1) * job->workers - 1) >> shift;
+    int64_t first = (owner << shift) / job->workers;
+    int64_t end = ((owner + 1) << shift) / job->workers;
+    return first + (end - 1 - chunk);
+}
+
+static void run_chunks_backward(void *context, int worker, int64_t first, int64_t end) {
+    for (int64_t chunk = first; chunk < end; chunk++) {
+        int64_t mirrored = mirror_chunk(context, chunk);
+        run_chunks(context, worker, mirrored, mirrored + 1);
+    }
+}
+
 /* Copies are an optimisation, so without memory for them the launch uses true atomics. */
 static void plan_copies(launch_job *job, const device_launch *launch, double steps) {
     const cpu_image *image = &job->code->image;
@@ -141,6 +158,16 @@ static void merge_copies(launch_job *job) {
     }
 }
 
+/* Launches on more data than a core's cache holds take their chunks in alternate directions, so
+ * that each starts with what the one before it touched last, rather than with what it evicted. */
+static thread_pool_job choose_direction(const launch_job *job, double steps) {
+    if (steps * job->code->image.step_bytes < (double)job->workers * TURNING_BYTES) {
+        return run_chunks;
+    }
+    job->cpu->ran_forward = !job->cpu->ran_forward;
+    return job->cpu->ran_forward ? run_chunks : run_chunks_backward;
+}
+
 static void run_in_parallel(launch_job *job, uint64_t *call, const device_launch *launch,
                             double steps, double nanoseconds) {
     int shift = 1;
@@ -151,7 +178,7 @@ static void run_in_parallel(launch_job *job, uint64_t *call, const device_launch
     call[CPU_CALL_CHUNK_SHIFT] = (uint64_t)shift;
     call[CPU_CALL_IS_ALONE] = 0;
     plan_copies(job, launch, steps);
-    cpu_run_job(job->cpu, job->workers, (int64_t)1 << shift, run_chunks, job);
+    cpu_run_job(job->cpu, job->workers, (int64_t)1 << shift, choose_direction(job, steps), job);
     if (job->copy_bytes) {
         merge_copies(job);
     }
