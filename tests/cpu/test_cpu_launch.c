@@ -66,7 +66,8 @@ static void check_sum(tdl_device *cpu, const int64_t extents[3], unsigned reduce
 }
 
 static void check_sums(tdl_device *cpu) {
-    static const int64_t shapes[][3] = {{3, 5, 20011}, {301, 70, 19}, {9, 2100, 3}, {5, 0, 40}};
+    static const int64_t shapes[][3] = {
+        {3, 5, 20011}, {301, 70, 19}, {9, 2100, 3}, {5, 0, 40}, {3, 183, 2051}};
     ASSERT_OK(tdl_device_set(cpu, TDL_THREADS, 3));
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         for (unsigned reduced = 1; reduced < 8; reduced++) {

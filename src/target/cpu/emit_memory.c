@@ -6,7 +6,7 @@
 #include "target/cpu/emit.h"
 
 enum {
-    PREFETCH_BYTES = 2048,
+    PREFETCH_BYTES = 4096,
     COLUMN_PREFETCH_BYTES = 256,
     FIRST_CACHE = 3, /* As llvm.prefetch numbers them. */
     SECOND_CACHE = 2,

@@ -3,7 +3,9 @@
  * The reduced range is cut into fixed blocks. Each is accumulated in registers, and the blocks'
  * results are combined pairwise on a stack, as a binary counter carries. The lanes lie either along
  * a reduced axis, and are combined last; or along a kept one, and then a block is a few rows of a
- * strip of columns, so that memory is still read in order.
+ * strip of columns, so that memory is still read in order. Long rows are read fastest one at a
+ * time, so each is a block, and a run of such blocks is combined in turn into one entry of the
+ * stack.
  *
  * When there are few results, the blocks of each are divided into parts, which workers share. A
  * second call, the merging phase, runs the same stack with the parts' results as its blocks. All
@@ -15,6 +17,9 @@ enum {
     ROWS_PER_BLOCK = 4, /* Each is a stream, unless rows are so short that they share pages. */
     SHORT_ROWS_PER_BLOCK = 32,
     SHORT_ROW_BYTES = 512,
+    LONG_ROW_BYTES = 8192,
+    LONG_ROWS_PER_RUN = 32,
+    LARGEST_STREAMED_BODY = 32, /* In operations. */
     STRIP_BYTES = 16384,
     STACK_LEVELS = 48,
     MOST_PARTS = 256, /* Of all results together. */
@@ -26,6 +31,7 @@ typedef struct reduction {
     bool lanes_are_reduced;
     int inner_axis;     /* The reduced axis that blocks lie along. */
     ir_op *block_shift; /* A block has 2 to this power iterations of that axis. */
+    ir_op *run_shift;   /* A run has 2 to this power blocks. */
     int strip_vectors;  /* The most that a strip has; 1 if the lanes are reduced. */
     int count;          /* Of accumulators. */
     ir_op **stack;      /* An array for each accumulator. */
@@ -236,9 +242,14 @@ static void run_block(reduction *r, ir_op *const *block, ir_op *vector, ir_op *d
                       ir_op *is_last) {
     loop_nest *n = r->n;
     ir_builder *b = n->builder;
-    ir_op *depth = ir_unary(b, IR_POPCOUNT, done);
-    ir_op *after = ir_unary(b, IR_POPCOUNT, nest_op_with(n, IR_ADD, done, 1));
-    ir_op *floor = ir_select(b, is_last, nest_number(n, 0), nest_op_with(n, IR_SUB, after, 1));
+    ir_op *runs = nest_op(n, IR_SHR, done, r->run_shift);
+    ir_op *runs_after = nest_op(n, IR_SHR, nest_op_with(n, IR_ADD, done, 1), r->run_shift);
+    ir_op *is_within_run = nest_op(n, IR_NE, nest_op(n, IR_SHL, runs, r->run_shift), done);
+    ir_op *below = ir_unary(b, IR_POPCOUNT, runs);
+    ir_op *depth = nest_op(n, IR_ADD, below, ir_convert(b, IR_I64, is_within_run));
+    ir_op *carried = nest_op_with(n, IR_SUB, ir_unary(b, IR_POPCOUNT, runs_after), 1);
+    ir_op *floor = ir_select(b, nest_op(n, IR_EQ, runs, runs_after), below, carried);
+    floor = ir_select(b, is_last, nest_number(n, 0), floor);
     ir_op **accumulators = carry(r, reduce_block(r, block, vector), vector, depth, floor);
     ir_begin_if(b, is_last);
     ir_begin_if(b, nest_op(n, IR_OR, r->is_merging, nest_op_with(n, IR_EQ, r->parts, 1)));
@@ -326,6 +337,8 @@ static void lay_out_units(reduction *r) {
     ir_op *room = nest_op(n, IR_DIV, nest_number(n, MOST_PARTS), odometer_total(n, &r->units));
     ir_op *worthwhile = nest_op_with(n, IR_SHR, odometer_total(n, &r->blocks),
                                      __builtin_ctz((unsigned)least_blocks));
+    /* Runs are made of shorter blocks, so a part takes more of them. */
+    worthwhile = nest_op(n, IR_SHR, worthwhile, nest_op_with(n, IR_MIN, r->run_shift, 3));
     r->parts = power_of_two_within(n, nest_op(n, IR_MIN, room, worthwhile));
     odometer_add(&r->units, ir_select(n->builder, r->is_merging, nest_number(n, 1), r->parts));
 }
@@ -334,12 +347,22 @@ static ir_op *exponent_of(loop_nest *n, int power_of_two) {
     return nest_number(n, __builtin_ctz((unsigned)power_of_two));
 }
 
+static bool keeps_outer_axis(const reduction *r) {
+    for (int axis = 0; axis < axis_count(r); axis++) {
+        if (!is_reduced(r, axis) && nest_is_outer_axis(r->n, axis)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void choose_blocks(reduction *r) {
     loop_nest *n = r->n;
     const cpu_schedule *schedule = &n->program.schedule;
     r->lanes_are_reduced = is_reduced(r, nest_row_axis(n));
     r->inner_axis = nest_row_axis(n);
     r->strip_vectors = 1;
+    r->run_shift = nest_number(n, 0);
     if (r->lanes_are_reduced) {
         /* Costly iterations get short blocks, so that even a few can be shared out. */
         r->block_shift =
@@ -353,6 +376,14 @@ static void choose_blocks(reduction *r) {
                                          SHORT_ROW_BYTES / schedule->cost.element_bytes);
     r->block_shift = ir_select(n->builder, has_short_rows, exponent_of(n, SHORT_ROWS_PER_BLOCK),
                                exponent_of(n, ROWS_PER_BLOCK));
+    if (schedule->cost.size <= LARGEST_STREAMED_BODY && !keeps_outer_axis(r)) {
+        ir_op *has_long_rows =
+            nest_op(n, IR_LE, nest_number(n, LONG_ROW_BYTES / schedule->cost.element_bytes),
+                    nest_extent(n, nest_row_axis(n)));
+        r->block_shift = ir_select(n->builder, has_long_rows, nest_number(n, 0), r->block_shift);
+        r->run_shift =
+            ir_select(n->builder, has_long_rows, exponent_of(n, LONG_ROWS_PER_RUN), r->run_shift);
+    }
     int vector_bytes = schedule->lanes * schedule->cost.element_bytes * r->count;
     while (2 * r->strip_vectors * vector_bytes <= STRIP_BYTES) {
         r->strip_vectors *= 2;
