@@ -9,6 +9,8 @@
 enum {
     STRIP_ELEMENTS = 32, /* Few enough rows of the other arrays that prefetching follows them. */
     VECTORS_WORTH_ALIGNING = 8,
+    LARGEST_RUN_BODY = 128, /* Beside a larger one, the loops cost little. */
+    SQUARE_SHIFT = 4,
     DEEPEST_INDEX = 16
 };
 
@@ -17,6 +19,9 @@ typedef struct row {
     ir_op *begin;
     ir_op *end;
     ir_op *tile_height; /* What is left of a tile's second axis; NULL without tiles. */
+    /* Rows shorter than a vector share one pass through the loops around the masked body. */
+    ir_op *run_length; /* How many such rows follow along `run_axis`, or 1; NULL if never more. */
+    int run_axis;
 } row;
 
 static bool is_store(const ir_op *op) {
@@ -94,13 +99,52 @@ static ir_op *run_whole_vectors(loop_nest *n, row *r, ir_op *begin, ir_op *end) 
     return loop->results[0];
 }
 
+static bool updates_in_place(const loop_nest *n) {
+    IR_FOR_EACH_OP (op, &n->parallel->regions[IR_BODY]) {
+        if (op->opcode == IR_LOAD && ir_is_parameter(op->operands[0]) &&
+            n->is_written[op->operands[0]->id]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A load waits for a recent store that it overlaps, even in inactive lanes. So whole squares of
+ * rows are visited by columns, which keeps neighbours apart in time. */
+static ir_op *spread_rows(loop_nest *n, ir_op *number, ir_op *count) {
+    int side = 1 << SQUARE_SHIFT;
+    ir_op *low = nest_op_with(n, IR_SHL, nest_bounded(n, number, side), SQUARE_SHIFT);
+    ir_op *high = nest_bounded(n, nest_op_with(n, IR_SHR, number, SQUARE_SHIFT), side);
+    ir_op *square = nest_op_with(n, IR_AND, number, -side * side);
+    ir_op *is_whole = nest_op(n, IR_LE, nest_op_with(n, IR_ADD, square, side * side), count);
+    return ir_select(n->builder, is_whole, nest_op(n, IR_OR, square, nest_op(n, IR_OR, low, high)),
+                     number);
+}
+
+static void run_vector_of_each_row(loop_nest *n, row r, ir_op *position) {
+    ir_op *zero = nest_number(n, 0);
+    ir_op *loop = ir_begin_loop(n->builder, &zero, 1);
+    ir_op *number = ir_argument(n->builder, 0);
+    ir_op *offset = updates_in_place(n) ? spread_rows(n, number, r.run_length) : number;
+    r.indices[r.run_axis] = nest_op(n, IR_ADD, r.indices[r.run_axis], offset);
+    run_vector(n, &r, position);
+    ir_op *next = nest_op_with(n, IR_ADD, number, 1);
+    nest_exit_if(n, nest_op(n, IR_LE, r.run_length, next), loop, NULL, 0);
+    ir_repeat(n->builder, &next);
+    ir_end(n->builder);
+}
+
 static void run_masked_vector(loop_nest *n, row *r, ir_op *position, ir_op *count) {
     ir_op *is_active = nest_lane_is_below(n, n->program.schedule.row_dimension, count);
     if (r->tile_height) {
         is_active = nest_op(n, IR_AND, is_active, nest_lane_is_below(n, 1, r->tile_height));
     }
     ir_begin_if(n->builder, is_active);
-    run_vector(n, r, position);
+    if (r->run_length) {
+        run_vector_of_each_row(n, *r, position);
+    } else {
+        run_vector(n, r, position);
+    }
     ir_end(n->builder);
 }
 
@@ -137,12 +181,13 @@ static void run_row(loop_nest *n, row *r, ir_op *first_head) {
 
 /* `digits` are the outer axes, then for tiles the strip and the tile, then the first vector. */
 static void run_part_of_row(loop_nest *n, const odometer *grid, ir_op *const *digits,
-                            ir_op *vectors) {
+                            ir_op *vectors, ir_op *run_length) {
     const cpu_schedule *schedule = &n->program.schedule;
-    row r = {0};
+    row r = {.run_length = run_length};
     int digit = 0;
     for (int axis = 0; axis < n->parallel->foreach->axis_count; axis++) {
         r.indices[axis] = nest_is_outer_axis(n, axis) ? digits[digit++] : NULL;
+        r.run_axis = r.indices[axis] ? axis : r.run_axis;
     }
     ir_op *first = digits[grid->count - 1];
     ir_op *tile_top = NULL;
@@ -181,6 +226,21 @@ static odometer make_grid(loop_nest *n) {
     return grid;
 }
 
+/* A row's `run_length`. `digits` are followed by the count of vectors that are left. */
+static ir_op *count_short_rows(loop_nest *n, const odometer *grid, ir_op *const *digits) {
+    const cpu_schedule *schedule = &n->program.schedule;
+    if (schedule->is_tiled || nest_row_width(n) == 1 || schedule->cost.size > LARGEST_RUN_BODY ||
+        schedule->cost.loop_size ||
+        cpu_constant_extent(n->parallel, nest_row_axis(n)) >= nest_row_width(n)) {
+        return NULL;
+    }
+    int along = grid->count - 2;
+    ir_op *rows = nest_op(n, IR_MIN, digits[grid->count],
+                          nest_op(n, IR_SUB, grid->sizes[along], digits[along]));
+    ir_op *is_short = nest_op_with(n, IR_LT, nest_extent(n, nest_row_axis(n)), nest_row_width(n));
+    return ir_select(n->builder, is_short, rows, nest_number(n, 1));
+}
+
 void nest_parallel(loop_nest *n) {
     ir_builder *b = n->builder;
     odometer grid = make_grid(n);
@@ -192,7 +252,7 @@ void nest_parallel(loop_nest *n) {
     odometer_seek(n, &grid, first, state);
     state[grid.count] = nest_op(n, IR_SUB, end, first);
     if (last == 0) {
-        run_part_of_row(n, &grid, state, state[1]);
+        run_part_of_row(n, &grid, state, state[1], NULL);
         return;
     }
     ir_op *loop = ir_begin_loop(b, state, grid.count + 1);
@@ -200,10 +260,20 @@ void nest_parallel(loop_nest *n) {
     ir_op *left = digits[grid.count];
     nest_exit_if(n, nest_op_with(n, IR_LE, left, 0), loop, NULL, 0);
     ir_op *vectors = nest_op(n, IR_MIN, left, nest_op(n, IR_SUB, grid.sizes[last], digits[last]));
-    run_part_of_row(n, &grid, digits, vectors);
+    ir_op *run_length = count_short_rows(n, &grid, digits);
+    run_part_of_row(n, &grid, digits, vectors, run_length);
+    ir_op *last_row[COUNT_OF(grid.sizes)];
+    for (int i = 0; i < last; i++) {
+        last_row[i] = digits[i];
+    }
+    if (run_length) {
+        ir_op *further = nest_op_with(n, IR_SUB, run_length, 1);
+        last_row[last - 1] = nest_op(n, IR_ADD, digits[last - 1], further);
+        vectors = nest_op(n, IR_ADD, vectors, further);
+    }
     odometer rows = grid;
     rows.count = last;
-    odometer_step(n, &rows, digits, state);
+    odometer_step(n, &rows, last_row, state);
     state[last] = nest_number(n, 0);
     state[grid.count] = nest_op(n, IR_SUB, left, vectors);
     ir_repeat(b, state);
