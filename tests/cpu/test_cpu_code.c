@@ -129,6 +129,14 @@ static void conversions_and_divisions_stay_in_vectors(void **state) {
     check(&narrow, TDL_EMIT_ASM, "avx2");
 }
 
+static void clamped_indices_are_converted_to_32_bits(void **state) {
+    (void)state;
+    const char *source = "kernel k(f64 y[n], const f64 a[m], const f64 b[m]) {"
+                         "    foreach (i : n) { i64 k = clamp(i64(y[i]), 0, m - 2);"
+                         "        if (y[i] > 1) y[i] = a[k] * a[k + 1] + b[k] * b[k + 1]; } }";
+    check(&(expectation){source, {"cvttpd2dq"}, .absent = {"cvttpd2qq"}}, TDL_EMIT_ASM, "avx512");
+}
+
 static void bytes_fill_whole_registers(void **state) {
     (void)state;
     const char *source = "kernel k(u8 y[n], const u8 x[n]) { foreach (i : n) y[i] = x[i]; }";
@@ -155,6 +163,7 @@ int main(void) {
         cmocka_unit_test(common_maths_is_inline_and_the_rest_is_called_by_the_vector),
         cmocka_unit_test(conversions_and_divisions_stay_in_vectors),
         cmocka_unit_test(tiles_are_transposed_by_zips_on_arm),
+        cmocka_unit_test(clamped_indices_are_converted_to_32_bits),
         cmocka_unit_test(bytes_fill_whole_registers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

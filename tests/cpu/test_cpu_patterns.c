@@ -79,7 +79,8 @@ static void check_loops(tdl_device *cpu) {
                                           "transposed_twice",    "short_axes",
                                           "short_rows_apart",    "odd_short_axis",
                                           "local_array",         "wide_division",
-                                          "exit_after_all_left"};
+                                          "exit_after_all_left", "short_rows",
+                                          "clamped_lookup"};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         pattern_run runs[] = {{kernels[i], TDL_F32, {0}},
                               {kernels[i], i % 2 ? TDL_U8 : TDL_F64, {0}}};
@@ -90,14 +91,14 @@ static void check_loops(tdl_device *cpu) {
 
 static void check_groups(tdl_device *cpu) {
     static const char *const kernels[] = {"raw_rotation", "raw_late_return", "raw_collectives",
-                                          "raw_grid_stride"};
+                                          "raw_grid_stride", "raw_bounds"};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         pattern_run runs[] = {{kernels[i], TDL_F32, {100, 1, 1}},
                               {kernels[i], TDL_I32, {4, 8, 2}},
                               {kernels[i], TDL_F64, {3, 5, 2}},
                               {kernels[i], TDL_F32, {14, 3, 1}},
                               {kernels[i], TDL_I32, {1, 1, 1}}};
-        compare_all(cpu, runs, COUNT_OF(runs), 3);
+        compare_all(cpu, runs, COUNT_OF(runs), strcmp(kernels[i], "raw_bounds") == 0 ? 4 : 3);
     }
 }
 

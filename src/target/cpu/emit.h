@@ -37,6 +37,13 @@ typedef struct emitted_array {
     ll_value is_exclusive; /* An i1: no other worker touches it, so atomics can be plain. */
 } emitted_array;
 
+/* The indices of the latest gather, for others that have the same. */
+typedef struct spilled_indices {
+    const ir_op *index; /* NULL if there are none that this point of the code can use. */
+    bool is_narrow;
+    ll_value spill;
+} spilled_indices;
+
 enum {
     EMIT_BUFFERS = 3,
     MOST_MASK_BITS = 64
@@ -57,6 +64,7 @@ typedef struct emitter {
     lane_value *values;    /* By id. */
     emitted_array *arrays; /* By id. */
     lane_mask mask;
+    spilled_indices last_spill;
     ll_value streaming_mask;        /* An address that has none of these bits is streamed to. */
     ll_value buffers[EMIT_BUFFERS]; /* Stack space for a vector each. */
 } emitter;
@@ -151,6 +159,9 @@ ll_value emit_indices(emitter *e, const ir_op *access); /* i32s if they suffice,
 /* Indices reach the scalar registers through memory, because several loads fit in the time of one
  * extraction. The spill has the vector's type and the name of its address. */
 ll_value emit_spill_indices(emitter *e, ll_value indices);
+
+/* The spilled indices of a load, in which each inactive lane repeats an active one. */
+ll_value emit_spill_safe_indices(emitter *e, const ir_op *load);
 ll_value emit_lane_address(emitter *e, const ir_op *array, ll_value spilled, int lane);
 
 void emit_gather(emitter *e, const access_group *group, ll_value *loaded);

@@ -355,6 +355,7 @@ static void limit_block_length(control *c) {
 /* Emits `op` and the rest of its region, ending the current block. */
 static void emit_sequence(control *c, const ir_op *op, int drain) {
     emitter *e = c->e;
+    e->last_spill.index = NULL;
     for (; op->next; op = op->next) {
         const suffix *rest = &c->suffixes[op->id];
         if (e->mask.may_be_empty &&
@@ -364,9 +365,11 @@ static void emit_sequence(control *c, const ir_op *op, int drain) {
         limit_block_length(c);
         if (e->mask.is_often_full) {
             offer_unmasked_copy(c, op, drain);
+            e->last_spill.index = NULL;
         }
         if (op->region_count) {
             emit_regions(c, op, drain);
+            e->last_spill.index = NULL;
         } else {
             emit_operation(e, op);
         }
@@ -383,7 +386,8 @@ static void emit_sequence(control *c, const ir_op *op, int drain) {
 void emit_control(emitter *e, const ir_op *groups) {
     int count = e->function->op_count;
     control c = {e, ARENA_ARRAY(e->memory, suffix, count), ARENA_ARRAY(e->memory, bool, count),
-                 ARENA_ARRAY(e->memory, exit_target *, count), .copy_budget = UNMASKED_COPY_BUDGET};
+                 ARENA_ARRAY(e->memory, exit_target *, count),
+                 .copy_budget = e->program->has_interior_copy ? 0 : UNMASKED_COPY_BUDGET};
     survey(&c, &groups->regions[0], &(suffix){0});
     const exit_target *target = begin_target(&c, groups);
     c.end = target->end;

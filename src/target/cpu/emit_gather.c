@@ -2,17 +2,87 @@
  * LLVM's masked gathers become a branch for each lane on most processors. */
 #include "target/cpu/emit.h"
 
+enum {
+    LARGEST_CLAMP_FLOOR = 1 << 20, /* Any float type holds it. */
+    CLAMP_CEILING = 3 << 29        /* Past every small offset of an element of 4 bytes. */
+};
+
+static bool has_narrow_indices(const emitter *e, const ir_op *access) {
+    return cpu_has_small_offsets(e->function, access->operands[0]) ||
+           cpu_value_fits(&e->facts.ranges, access->operands[1], 32);
+}
+
+/* Recognises `clamp(i64(x), constant, uniform)` for a float x, which it returns; else NULL. */
+static const ir_op *clamped_float(const emitter *e, const ir_op *index) {
+    if (index->opcode != IR_MIN || index->type != IR_I64 || emit_varies(e, index->operands[1])) {
+        return NULL;
+    }
+    const ir_op *raised = index->operands[0];
+    if (raised->opcode != IR_MAX || !ir_is_constant(raised->operands[1]) ||
+        raised->operands[1]->constant.u > LARGEST_CLAMP_FLOOR ||
+        raised->operands[0]->opcode != IR_CONVERT) {
+        return NULL;
+    }
+    const ir_op *source = raised->operands[0]->operands[0];
+    return source->type == IR_F32 || source->type == IR_F64 ? source : NULL;
+}
+
+/* Clamping before converting needs no saturation, no test for NaN and no 64-bit lanes. */
+static ll_value clamp_then_convert(emitter *e, const ir_op *index, ll_value x) {
+    ll_writer *w = e->w;
+    ll_value floor = ll_real(w, x.type, (double)index->operands[0]->operands[1]->constant.i);
+    ll_value ceiling = ll_real(w, x.type, CLAMP_CEILING);
+    x = ll_select(w, ll_compare(w, "ogt", x, floor), x, floor);
+    x = ll_select(w, ll_compare(w, "olt", x, ceiling), x, ceiling);
+    ll_value converted = ll_cast(w, "fptosi", x, ll_integers(x.type, 32));
+    ll_value last = LL_CALL(w, LL_I64, "llvm.smin", emit_first(e, index->operands[1]),
+                            ll_integer(w, LL_I64, CLAMP_CEILING));
+    return LL_CALL(w, converted.type, "llvm.smin", converted,
+                   ll_splat(w, ll_resize(w, last, 32, true), e->lanes));
+}
+
+static bool converts_early(const emitter *e, const ir_op *access) {
+    return cpu_has_small_offsets(e->function, access->operands[0]) &&
+           ir_type_size(access->operands[0]->type) >= 4;
+}
+
 ll_value emit_indices(emitter *e, const ir_op *access) {
     const ir_op *index = access->operands[1];
-    bool is_narrow = cpu_has_small_offsets(e->function, access->operands[0]) ||
-                     cpu_value_fits(&e->facts.ranges, index, 32);
-    return is_narrow ? emit_low_halves(e, index) : emit_vector(e, index);
+    bool is_moved = index->opcode == IR_ADD && ir_is_constant(index->operands[1]) &&
+                    index->operands[1]->constant.u <= LARGEST_CLAMP_FLOOR;
+    const ir_op *clamp = is_moved ? index->operands[0] : index;
+    const ir_op *source = converts_early(e, access) ? clamped_float(e, clamp) : NULL;
+    if (source) {
+        ll_value clamped = clamp_then_convert(e, clamp, emit_vector(e, source));
+        return is_moved ? ll_binary_with(e->w, "add", clamped, index->operands[1]->constant.i)
+                        : clamped;
+    }
+    return has_narrow_indices(e, access) ? emit_low_halves(e, index) : emit_vector(e, index);
 }
 
 ll_value emit_spill_indices(emitter *e, ll_value indices) {
     ll_value spill = ll_slot_create(e->w, indices.type).address;
     ll_statement(e->w, "store volatile $a, $a, align 64", indices, spill);
     return (ll_value){.type = indices.type, .name = spill.name};
+}
+
+static ll_value fill_inactive_lanes(emitter *e, ll_value indices) {
+    ll_writer *w = e->w;
+    if (!e->mask.lanes.name) {
+        return indices;
+    }
+    ll_choice choice = ll_if(w, ll_all(w, e->mask.lanes), true);
+    ll_else(w, &choice, indices);
+    return ll_end_if(w, &choice, emit_masked(e, indices, emit_active_lane_of(e, indices)));
+}
+
+ll_value emit_spill_safe_indices(emitter *e, const ir_op *load) {
+    spilled_indices wanted = {load->operands[1], has_narrow_indices(e, load), LL_NONE};
+    if (e->last_spill.index != wanted.index || e->last_spill.is_narrow != wanted.is_narrow) {
+        wanted.spill = emit_spill_indices(e, fill_inactive_lanes(e, emit_indices(e, load)));
+        e->last_spill = wanted;
+    }
+    return e->last_spill.spill;
 }
 
 ll_value emit_lane_address(emitter *e, const ir_op *array, ll_value spilled, int lane) {

@@ -51,9 +51,12 @@ bool emit_is_records(const emitter *e, const access_group *group) {
 }
 
 static record_places find_places(emitter *e, const ir_op *access) {
-    bool is_linear = emit_is_linear(e, access->operands[1]);
-    return (record_places){access,
-                           is_linear ? LL_NONE : emit_spill_indices(e, emit_indices(e, access))};
+    if (emit_is_linear(e, access->operands[1])) {
+        return (record_places){access, LL_NONE};
+    }
+    return (record_places){access, access->opcode == IR_LOAD
+                                       ? emit_spill_safe_indices(e, access)
+                                       : emit_spill_indices(e, emit_indices(e, access))};
 }
 
 static ll_value is_active(emitter *e, int lane) {
@@ -85,11 +88,12 @@ static ll_value lane_start(emitter *e, record_places places, int lane) {
 }
 
 /* In a tail, the missing lanes of a linear index go where lane 0 does, which costs nothing for each
- * record. Any other inactive lane gets a buffer of the task's own. */
+ * record. A load's spilled indices are all safe. Any other inactive lane gets a buffer. */
 static ll_value record_address(emitter *e, record_places places, int lane, int64_t offset) {
     ll_type type = emit_element_type(places.access->operands[0], 0);
     ll_value address = ll_offset_by(e->w, lane_start(e, places, lane), type, offset);
-    if (!e->mask.lanes.name || (e->mask.is_tail && !places.spilled.name)) {
+    bool is_safe = places.spilled.name ? places.access->opcode == IR_LOAD : e->mask.is_tail;
+    if (!e->mask.lanes.name || is_safe) {
         return address;
     }
     return ll_select(e->w, is_active(e, lane), address, e->buffers[0]);

@@ -104,6 +104,15 @@ int nest_raw_vectors(const loop_nest *n);  /* In a group. */
 ir_op *nest_raw_array_copy(loop_nest *n, const ir_op *local_array);
 bool nest_raw_outlives_barrier(const loop_nest *n, const ir_op *local_array);
 
+/* nest_interior.c */
+
+typedef struct group_interior {
+    ir_op *is_inside; /* Whether the current group has these outcomes; NULL if there are none. */
+    ir_op **outcomes; /* By a test's id: a constant, or NULL. */
+} group_interior;
+
+group_interior nest_find_interior(loop_nest *n);
+
 /* nest_maths.c: what stands for a maths function, or NULL to leave it to the emitter. */
 ir_op *nest_maths(ir_builder *b, const cpu_variant *variant, ir_opcode opcode,
                   ir_op *const *operands);

@@ -18,6 +18,7 @@ typedef struct raw_nest {
     ir_op *exit_slots; /* For each item, the id of the outer operation that it last left. */
     int *visit_of;     /* By id: the visit during which the value was last mapped. */
     int visit;         /* Counts pieces, and the stretches between them. */
+    ir_op **outcomes;  /* While the copy for interior groups is built: of its tests, by id. */
 
     /* Of the piece being built. Between pieces, `item` is 0. */
     ir_op *vector;
@@ -167,6 +168,13 @@ bool nest_raw_op(loop_nest *n, ir_op *op) {
         break;
     case IR_SUBGROUP_LANE:
         value = ir_convert(n->builder, IR_I32, n->lane);
+        break;
+    case IR_LT:
+    case IR_LE:
+        value = raw->outcomes ? raw->outcomes[op->id] : NULL;
+        if (!value) {
+            return false;
+        }
         break;
     case IR_EXIT:
         if (!raw->cuts.is_outer[op->target->id]) {
@@ -372,6 +380,14 @@ static void declare_slots(ir_op *op, void *context) {
     }
 }
 
+static void run_group(loop_nest *n, ir_op **outcomes) {
+    n->raw->outcomes = outcomes;
+    leave_vectors(n);
+    ir_map(n->rewriter, n->parallel, ir_begin_block(n->builder));
+    run_region(n, &n->parallel->regions[0]);
+    ir_end(n->builder);
+}
+
 void nest_raw(loop_nest *n) {
     raw_nest *raw = ARENA_NEW(n->memory, raw_nest);
     raw->cuts = cpu_find_cuts(n->memory, n->task);
@@ -394,9 +410,16 @@ void nest_raw(loop_nest *n) {
     for (int axis = 0; axis < IR_GRID_AXES; axis++) {
         raw->group_ids[axis] = nest_bounded(n, digits[IR_GRID_AXES - 1 - axis], GROUP_ID_LIMIT);
     }
-    leave_vectors(n);
-    ir_map(n->rewriter, n->parallel, ir_begin_block(n->builder));
-    run_region(n, &n->parallel->regions[0]);
-    ir_end(n->builder);
+    group_interior interior = nest_find_interior(n);
+    if (interior.is_inside) {
+        n->program.has_interior_copy = true;
+        ir_begin_if(n->builder, interior.is_inside);
+        run_group(n, interior.outcomes);
+        ir_next_region(n->builder);
+        run_group(n, NULL);
+        ir_end(n->builder);
+    } else {
+        run_group(n, NULL);
+    }
     odometer_end(n, &grid);
 }

@@ -21,8 +21,9 @@ typedef struct vector_program {
     int task_parameters;
     const parameter_source *sources;
     cpu_schedule schedule;
-    int64_t partial_bytes; /* Not 0 if it has a merging phase. */
-    int64_t spilled_bytes; /* Of each item's values that cross a barrier. */
+    int64_t partial_bytes;  /* Not 0 if it has a merging phase. */
+    int64_t spilled_bytes;  /* Of each item's values that cross a barrier. */
+    bool has_interior_copy; /* Of a raw body, without its tests of bounds. */
 } vector_program;
 
 vector_program cpu_lower_task(arena *memory, const ir_function *task, const cpu_variant *variant);

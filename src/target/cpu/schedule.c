@@ -262,7 +262,9 @@ static bool deserves_full_body(const scheduler *s) {
         return chosen->cost.size <= LARGE_BODY;
     }
     bool masks_are_costly = s->shuffles || chosen->cost.atomics > 0 || chosen->widths[1] > 1;
-    return chosen->cost.size <= (masks_are_costly ? LARGE_BODY : TINY_BODY);
+    /* Before a gather, a mask lengthens the chain that the loads wait for. */
+    int largest = s->gathers ? SMALL_BODY : TINY_BODY;
+    return chosen->cost.size <= (masks_are_costly ? LARGE_BODY : largest);
 }
 
 static void schedule_foreach(scheduler *s) {
