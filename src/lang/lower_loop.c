@@ -61,6 +61,7 @@ void lower_loop(lowering *l, const statement *loop) {
         leave_unless(l, op, loop->value);
     }
     lowering_at(l, loop->position);
+    reduce_end_trip(l, op, first_op);
     constant_meter_loop(l, first_op);
     ir_end(l->ir);
     l->serial_loop = outer_loop;
@@ -146,6 +147,7 @@ static void count_axis(lowering *l, const loop_ranges *ranges, int axis) {
         may_unroll ? value_unknown(l) : value_scalar(l, index);
     lower_axis(l, ranges, axis + 1);
     lowering_at(l, ranges->loop->position);
+    reduce_end_trip(l, l->ir->region->owner, first_op);
     constant_meter_loop(l, first_op);
     ir_end_count(l->ir, lowering_index(l, 1));
     l->serial_loop = outer_loop;

@@ -105,6 +105,10 @@ _Noreturn void reduce_refuse_write(lowering *l, const value *place);
  * IR_AND, IR_OR, IR_XOR or a minimum or maximum. */
 value *reduce_accumulator(lowering *l, value *target, ir_opcode opcode);
 
+/* Keeps the float sums of a foreach accurate, at the end of a trip of a serial loop. `first_op` was
+ * the function's count of operations before the loop. */
+void reduce_end_trip(lowering *l, ir_op *loop, int first_op);
+
 /* Ends the body and the foreach, and folds the results into their targets. */
 void reduce_end_loop(lowering *l);
 

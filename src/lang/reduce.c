@@ -1,9 +1,17 @@
 /* Reductions. Each iteration gathers its share of a target in a variable of its own, which starts
  * neutral; those variables are the foreach's tuple; and after the loop the combined tuple is
- * folded into the targets, so that their earlier values count once. */
+ * folded into the targets, so that their earlier values count once.
+ *
+ * A serial loop may add any number of terms to one share. So that rounding errors do not pile up
+ * there, it moves the share into a second variable now and then, leaving what that could not hold.
+ */
 #include "lang/place.h"
 
 #include <math.h>
+
+enum {
+    TRIPS_IN_BLOCK = 64
+};
 
 /* Of one scalar, which may be complex. */
 typedef struct reduction {
@@ -12,6 +20,10 @@ typedef struct reduction {
     value *neutral;
     value *variables;
     source_position position;
+    value *settled; /* Variables for the blocks of a float sum that are done, or NULL. */
+    /* The function's count of operations when it last gained a term, and was last settled. */
+    int last_term;
+    int last_settling;
 } reduction;
 
 bool reduce_is_outer(const lowering *l, const value *place) {
@@ -111,11 +123,11 @@ static bool is_same_scalar(const value *a, const value *b) {
     return a->holder == b->holder;
 }
 
-static const reduction *find_or_add(lowering *l, value *target, ir_opcode opcode) {
+static reduction *find_or_add(lowering *l, value *target, ir_opcode opcode) {
     variable *state = state_in_this_loop(l, target);
     lowering_spend(l, state->reductions.count / 16);
     for (int k = 0; k < state->reductions.count; k++) {
-        const reduction *earlier = state->reductions.items[k];
+        reduction *earlier = state->reductions.items[k];
         if (!is_same_scalar(earlier->target, target)) {
             continue;
         }
@@ -129,7 +141,8 @@ static const reduction *find_or_add(lowering *l, value *target, ir_opcode opcode
     }
     const type *t = accumulated_type(target->type);
     reduction *added = ARENA_NEW(l->memory, reduction);
-    *added = (reduction){target, opcode, value_make(l, t), value_make(l, t), l->ir->position};
+    *added = (reduction){target, opcode, value_make(l, t), value_make(l, t),
+                         .position = l->ir->position};
     for (int64_t k = 0; k < t->leaf_count; k++) {
         added->neutral->leaves[k] = neutral_leaf(l, opcode, type_leaf(t, k), k == 1);
         added->variables->leaves[k] =
@@ -178,13 +191,82 @@ value *reduce_accumulator(lowering *l, value *target, ir_opcode opcode) {
     const type *scalar = accumulated_type(target->type);
     value *variables = value_make(l, type_with_scalar(l->memory, target->type, scalar));
     for (int k = 0; k < type_component_count(target->type); k++) {
-        value_set_component(variables, k,
-                            find_or_add(l, component_place(l, target, k), opcode)->variables);
+        reduction *found = find_or_add(l, component_place(l, target, k), opcode);
+        found->last_term = l->ir->function->op_count;
+        value_set_component(variables, k, found->variables);
     }
     value *place = place_constant(l, target->holder->name, variables);
     place->holder->kind = HOLDS_VARIABLES;
     place->is_const = false;
     return place;
+}
+
+/* Knuth's two-sum. Its error is NaN once the sum is not finite, and is dropped then. */
+static void settle_leaf(ir_builder *ir, ir_op *settled, ir_op *share, ir_op *neutral) {
+    ir_op *before = ir_get(ir, settled);
+    ir_op *block = ir_get(ir, share);
+    ir_op *sum = ir_binary(ir, IR_ADD, before, block);
+    ir_op *of_block = ir_binary(ir, IR_SUB, sum, before);
+    ir_op *lost_before = ir_binary(ir, IR_SUB, before, ir_binary(ir, IR_SUB, sum, of_block));
+    ir_op *error = ir_binary(ir, IR_ADD, lost_before, ir_binary(ir, IR_SUB, block, of_block));
+    ir_op *zero = ir_real(ir, error->type, 0);
+    ir_op *has_error = ir_binary(ir, IR_LT, zero, ir_unary(ir, IR_ABS, error));
+    ir_set(ir, settled, sum);
+    ir_set(ir, share, ir_select(ir, has_error, error, neutral));
+}
+
+static void settle(lowering *l, reduction *sum) {
+    const type *t = sum->neutral->type;
+    bool is_first = !sum->settled;
+    sum->settled = is_first ? value_make(l, t) : sum->settled;
+    for (int64_t k = 0; k < t->leaf_count; k++) {
+        ir_op *neutral = sum->neutral->leaves[k];
+        if (is_first) {
+            sum->settled->leaves[k] = ir_variable_at(l->ir, l->parallel->op, true, neutral);
+        }
+        settle_leaf(l->ir, sum->settled->leaves[k], sum->variables->leaves[k], neutral);
+    }
+    sum->last_settling = l->ir->function->op_count;
+}
+
+static bool is_float_sum_since(const reduction *r, int first_op) {
+    return r->opcode == IR_ADD && ir_is_float(r->neutral->leaves[0]->type) &&
+           r->last_term > first_op;
+}
+
+static void begin_at_end_of_block(ir_builder *ir, ir_op *loop) {
+    ir_op *zero = ir_integer(ir, IR_I32, 0);
+    ir_op *counter = ir_variable_at(ir, loop, false, zero);
+    ir_op *trips = ir_binary(ir, IR_ADD, ir_get(ir, counter), ir_integer(ir, IR_I32, 1));
+    ir_set(ir, counter, trips);
+    ir_op *place = ir_binary(ir, IR_AND, trips, ir_integer(ir, IR_I32, TRIPS_IN_BLOCK - 1));
+    ir_begin_if(ir, ir_binary(ir, IR_EQ, place, zero));
+}
+
+void reduce_end_trip(lowering *l, ir_op *loop, int first_op) {
+    int count = l->parallel && ir_is_reachable(l->ir) ? l->parallel->reductions.count : 0;
+    bool adds_terms = false;
+    bool adds_blocks = false;
+    lowering_spend(l, count / 16);
+    for (int r = 0; r < count; r++) {
+        const reduction *each = l->parallel->reductions.items[r];
+        adds_terms |= is_float_sum_since(each, first_op);
+        adds_blocks |= each->last_settling > first_op;
+    }
+    if (!adds_terms) {
+        return;
+    }
+    if (!adds_blocks) {
+        begin_at_end_of_block(l->ir, loop);
+    }
+    for (int r = 0; r < count; r++) {
+        if (is_float_sum_since(l->parallel->reductions.items[r], first_op)) {
+            settle(l, l->parallel->reductions.items[r]);
+        }
+    }
+    if (!adds_blocks) {
+        ir_end(l->ir);
+    }
 }
 
 static value *combine(lowering *l, const reduction *r, value *a, value *b) {
@@ -207,6 +289,10 @@ static void build_tuple(lowering *l, const parallel_loop *loop, int size) {
         for (int64_t k = 0; k < each->neutral->type->leaf_count; k++, at++) {
             neutrals[at] = each->neutral->leaves[k];
             shares[at] = ir_get(l->ir, each->variables->leaves[k]);
+            if (each->settled) {
+                ir_op *settled = ir_get(l->ir, each->settled->leaves[k]);
+                shares[at] = ir_binary(l->ir, IR_ADD, settled, shares[at]);
+            }
         }
     }
     ir_foreach_reduce(l->ir, loop->op, neutrals, size);
