@@ -29,6 +29,11 @@ def _or_float(dtype: Any) -> Any:
     return _dtypes.float64 if dtype is None else dtype
 
 
+def _diagonal(k: int) -> int:
+    """Every diagonal that is far outside the matrix gives the same result."""
+    return max(-(2**62), min(k, 2**62))
+
+
 def empty(shape: Shape, *, dtype: Any = None, device: DeviceLike = None) -> Array:
     """An array whose elements are arbitrary."""
     return _core.empty(device, _or_float(dtype), shape)
@@ -117,7 +122,9 @@ def eye(
     device: DeviceLike = None,
 ) -> Array:
     """A matrix with ones where column - row is `k`, and zeros elsewhere."""
-    return _core.eye(device, _or_float(dtype), n_rows, n_rows if n_cols is None else n_cols, k)
+    return _core.eye(
+        device, _or_float(dtype), n_rows, n_rows if n_cols is None else n_cols, _diagonal(k)
+    )
 
 
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
@@ -138,9 +145,9 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Arra
 
 def tril(x: Array, /, *, k: int = 0) -> Array:
     """The matrices of `x`, with zeros where column - row is more than `k`."""
-    return _core.tril(x, k)
+    return _core.tril(x, _diagonal(k))
 
 
 def triu(x: Array, /, *, k: int = 0) -> Array:
     """The matrices of `x`, with zeros where column - row is less than `k`."""
-    return _core.triu(x, k)
+    return _core.triu(x, _diagonal(k))

@@ -63,7 +63,8 @@ def _axes_taken(item: Any) -> int:
 
 
 def _check_mask(mask: Array, extents: tuple[int, ...]) -> None:
-    if mask.shape != extents:
+    """The standard lets an empty axis of a mask stand for any extent."""
+    if any(own not in (0, extent) for own, extent in zip(mask.shape, extents, strict=True)):
         raise IndexError(f"a mask of shape {mask.shape} does not match axes of shape {extents}")
 
 
@@ -111,8 +112,7 @@ def _leading_mask(x: Array, items: list[Any]) -> Array | None:
     if len(items) != 1 or not _is_mask(items[0]) or items[0].ndim == 0:
         return None
     mask: Array = items[0]
-    _check_mask(mask, x.shape[: mask.ndim])
-    return mask
+    return mask if mask.shape == x.shape[: mask.ndim] else None
 
 
 def get_advanced(x: Array, key: Any) -> Array:

@@ -49,6 +49,7 @@ def test_arrays_among_slices(data):
     [
         *(at[1, 2, 3, 4], at[np.int8(1), ::-1], at[-(10**30) : 10**30], at[-(10**30) :: -1]),
         *(at[[1, 0]], at[:, [2, 0], :, [1, 1]], at[..., [[0], [3]], [1, 2]], at[:, []]),
+        *(np.zeros(0, bool), np.zeros((2, 0), bool)),
         *(VALUES % 7 == 0, VALUES[:, :, 0, 0] > 30, at[:, VALUES[0, ..., 0] > 20], True, False),
     ],
     ids=lambda key: repr(key)[:30],

@@ -177,6 +177,10 @@ def test_data_types_and_inspection():
     assert info.default_device() in info.devices()
 
 
+def test_diagonals_far_outside():
+    assert tdl.eye(1, k=2**63).tolist() == tdl.tril(tdl.ones((1, 1)), k=-(2**70)).tolist() == [[0]]
+
+
 def test_everything_public_is_documented():
     public = [getattr(tdl, name) for name in tdl.__all__]
     assert [item for item in public if callable(item) and not item.__doc__] == []
