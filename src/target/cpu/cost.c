@@ -78,6 +78,10 @@ static bool is_loop(const ir_op *op) {
     return op->opcode == IR_LOOP;
 }
 
+static bool is_maths(const ir_op *op) {
+    return ir_opcode_is(op->opcode, IR_LIBRARY);
+}
+
 static void measure_regions(measurement *m, const ir_op *outer, double trips) {
     int size_before = m->cost.size;
     if (is_loop(outer)) {
@@ -95,6 +99,7 @@ static void measure_regions(measurement *m, const ir_op *outer, double trips) {
     int size = m->cost.size - size_before;
     if (is_loop(outer) && size > m->cost.loop_size && !ir_contains(outer, is_loop)) {
         m->cost.loop_size = size;
+        m->cost.loop_has_maths = ir_contains(outer, is_maths);
     }
 }
 

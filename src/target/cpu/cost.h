@@ -14,6 +14,7 @@ typedef struct task_cost {
     int loop_size;     /* Likewise of the largest innermost loop; 0 without one. */
     int element_bytes; /* The size of most of the data. */
     int64_t local_bytes;
+    bool loop_has_maths; /* The loop of `loop_size` calls a maths function. */
     bool has_open_loops; /* Their trip counts are not constants. */
 } task_cost;
 

@@ -64,6 +64,9 @@ static int registers_per_value(const scheduler *s) {
     if ((s->gathers && cost->loop_size == 0) || cost->size > LARGE_BODY) {
         return 1;
     }
+    if (cost->loop_has_maths && cost->loop_size <= 2 * SMALL_LOOP) {
+        return 2;
+    }
     if (cost->loop_size > 0) {
         return cost->loop_size <= SMALL_LOOP / 3 ? most : cost->loop_size <= SMALL_LOOP ? 2 : 1;
     }
