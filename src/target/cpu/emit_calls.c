@@ -40,8 +40,11 @@ static ll_value scale(emitter *e, const ll_value *arguments) {
                                     type.bits == 32 ? 's' : 'd', bits);
     ll_type mask = {LL_INTEGER, type.lanes < 8 ? 8 : type.lanes, 0};
     ll_value current_rounding = ll_integer(w, LL_I32, 4);
-    ll_value all[] = {arguments[0], ll_cast(w, "sitofp", arguments[1], type), ll_zero(type),
-                      ll_integer(w, mask, -1), current_rounding};
+    ll_value exponent = arguments[1].type.kind == LL_FLOAT
+                            ? arguments[1]
+                            : ll_cast(w, "sitofp", arguments[1], type);
+    ll_value all[] = {arguments[0], exponent, ll_zero(type), ll_integer(w, mask, -1),
+                      current_rounding};
     return ll_call(w, type, name, all, bits == 512 ? 5 : 4);
 }
 

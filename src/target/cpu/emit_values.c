@@ -236,6 +236,10 @@ static ll_value compute_vector(emitter *e, const ir_op *op) {
     for (int i = 0; i < op->operand_count; i++) {
         operands[i] = emit_vector(e, op->operands[i]);
     }
+    if (op->opcode == IR_LDEXP && op->index == LDEXP_OF_WHOLE_FLOAT &&
+        op->operands[1]->opcode == IR_CONVERT && op->operands[1]->operands[0]->type == op->type) {
+        operands[1] = emit_vector(e, op->operands[1]->operands[0]);
+    }
     return compute(e, op, source->type, operands);
 }
 

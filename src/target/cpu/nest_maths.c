@@ -100,8 +100,8 @@ static ir_op *build_exp(const maths *m, ir_op *x, bool is_binary) {
     double highest = (m->bias + 2) * unit;
     /* Reaching 0 by underflow would be slow on many processors. */
     ir_op *vanishes = with_real(m, IR_LT, x, -(m->bias + m->fraction_bits + 1) * unit);
-    x = ir_select(m->b, vanishes, real(m, 0),
-                  ir_select(m->b, exceeds(m, x, highest), real(m, highest), x));
+    x = ir_select(m->b, exceeds(m, x, highest), real(m, highest), x);
+    x = m->scales_natively ? x : ir_select(m->b, vanishes, real(m, 0), x);
     ir_op *shifted = ir_fma(m->b, x, real(m, 1 / unit), real(m, rounder(m)));
     ir_op *n = with_real(m, IR_SUB, shifted, rounder(m));
     ir_op *r = is_binary ? with_real(m, IR_MUL, op2(m, IR_SUB, x, n), (double)LN2)
@@ -109,8 +109,8 @@ static ir_op *build_exp(const maths *m, ir_op *x, bool is_binary) {
     ir_op *power = ir_fma(m->b, ir_fma(m->b, exp_remainder(m, r), r, real(m, 1)), r, real(m, 1));
     power = ir_select(m->b, vanishes, real(m, 0), power);
     if (m->scales_natively) {
-        ir_op *exponent = op2(m, IR_SUB, bits_of(m, shifted), bits_of(m, real(m, rounder(m))));
-        return op2(m, IR_LDEXP, power, ir_convert(m->b, IR_I32, exponent));
+        ir_op *operands[] = {power, ir_convert(m->b, IR_I32, n)};
+        return ir_emit(m->b, IR_LDEXP, m->type, LDEXP_OF_WHOLE_FLOAT, operands, 2);
     }
     ir_op *whole = ir_bitcast(m->b, ir_integer_type(ir_type_size(m->type), false), shifted);
     ir_op *half = with_integer(m, IR_SHR, whole, 1);

@@ -9,6 +9,12 @@
 #include "ir/cpu_image.h"
 #include "target/cpu/schedule.h"
 
+enum {
+    /* As the index of an IR_LDEXP: its exponent is converted from a float of the result's type,
+     * and a scaling instruction gives the same result with that float. */
+    LDEXP_OF_WHOLE_FLOAT = 1
+};
+
 /* Where the value or address of a program's parameter is found. */
 typedef struct parameter_source {
     bool is_in_call; /* Else among the task's arguments. */
