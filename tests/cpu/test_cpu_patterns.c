@@ -80,7 +80,7 @@ static void check_loops(tdl_device *cpu) {
                                           "short_rows_apart",    "odd_short_axis",
                                           "local_array",         "wide_division",
                                           "exit_after_all_left", "short_rows",
-                                          "clamped_lookup"};
+                                          "clamped_lookup",      "flattened"};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         pattern_run runs[] = {{kernels[i], TDL_F32, {0}},
                               {kernels[i], i % 2 ? TDL_U8 : TDL_F64, {0}}};

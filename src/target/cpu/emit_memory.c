@@ -83,7 +83,7 @@ static access_form choose_form(emitter *e, access_plan *plan) {
     const int64_t *along = plan->steps.along;
     bool is_exact = !plan->steps.may_wrap || cpu_has_small_offsets(e->function, plan->array);
     if (plan->steps.is_mostly_linear && along[0] == 1 && e->widths[0] == e->lanes) {
-        return plan->access->opcode == IR_LOAD ? ACCESS_MOSTLY_CONTIGUOUS : ACCESS_LANE_BY_LANE;
+        return plan->group->count == 1 ? ACCESS_MOSTLY_CONTIGUOUS : ACCESS_LANE_BY_LANE;
     }
     for (int d = LANE_DIMENSIONS; d > 0 && plan->steps.is_linear && is_exact; d--) {
         if (d == 1 && along[1] == 1 && along[0] != 0 && e->widths[0] * e->widths[1] == e->lanes &&
@@ -308,8 +308,8 @@ static void store_transposed(emitter *e, const access_plan *plan, ll_value eleme
     }
 }
 
-/* Tests whether the active lanes' elements are consecutive after all. */
-static ll_value load_mostly_contiguous(emitter *e, const access_plan *plan) {
+/* Begins a choice on whether the active lanes' elements are consecutive after all, as `span`. */
+static ll_choice if_contiguous(emitter *e, const access_plan *plan, memory_span *span) {
     ll_writer *w = e->w;
     ll_value indices = emit_indices(e, plan->access);
     ll_value starts = ll_binary(
@@ -319,8 +319,24 @@ static ll_value load_mostly_contiguous(emitter *e, const access_plan *plan) {
     ll_choice choice = ll_if(w, ll_all(w, emit_masked(e, agree, ll_integer(w, LL_I1, 1))), true);
     ll_value address =
         ll_offset(w, e->arrays[plan->array->id].address, emit_element_type(plan->array, 0), start);
-    ll_else(w, &choice,
-            emit_span_load(e, (memory_span){plan->array, address, e->mask.lanes, false}, e->lanes));
+    *span = (memory_span){plan->array, address, e->mask.lanes, false};
+    return choice;
+}
+
+static void store_mostly_contiguous(emitter *e, const access_plan *plan, ll_value elements) {
+    memory_span span;
+    ll_choice choice = if_contiguous(e, plan, &span);
+    emit_span_store(e, span, elements);
+    ll_else(e->w, &choice, LL_NONE);
+    emit_scatter(e, plan->access, elements);
+    ll_end_if(e->w, &choice, LL_NONE);
+}
+
+static ll_value load_mostly_contiguous(emitter *e, const access_plan *plan) {
+    ll_writer *w = e->w;
+    memory_span span;
+    ll_choice choice = if_contiguous(e, plan, &span);
+    ll_else(w, &choice, emit_span_load(e, span, e->lanes));
     ll_value gathered;
     emit_gather(e, plan->group, &gathered);
     return ll_end_if(w, &choice, gathered);
@@ -386,6 +402,8 @@ void emit_store(emitter *e, const ir_op *store) {
     }
     if (plan.form == ACCESS_TRANSPOSED) {
         store_transposed(e, &plan, members[0]);
+    } else if (plan.form == ACCESS_MOSTLY_CONTIGUOUS) {
+        store_mostly_contiguous(e, &plan, members[0]);
     } else if (plan.form == ACCESS_RECORDS) {
         emit_store_records(e, plan.group, members);
     } else if (plan.places) {

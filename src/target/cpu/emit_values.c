@@ -243,6 +243,50 @@ static ll_value compute_vector(emitter *e, const ir_op *op) {
     return compute(e, op, source->type, operands);
 }
 
+/* How far the last lane's dividend lies past the first's, if the lanes of this division are likely
+ * to share a quotient, as those of a wrapped or flattened index do; else 0. */
+static int64_t shared_quotient_reach(emitter *e, const ir_op *op) {
+    if ((op->opcode != IR_DIV && op->opcode != IR_REM) ||
+        (op->type != IR_I64 && op->type != IR_I32) || emit_varies(e, op->operands[1]) ||
+        ir_is_constant(op->operands[1]) || !emit_is_linear(e, op->operands[0]) ||
+        e->program->schedule.is_large) {
+        return 0;
+    }
+    int64_t step = cpu_steps_of(&e->facts, op->operands[0]).along[0];
+    return step == 1 && e->widths[0] == e->lanes ? e->lanes - 1 : 0;
+}
+
+static ll_value compute_lanes(emitter *e, const ir_op *op) {
+    lane_value value = {0};
+    if (!may_narrow(e, op)) {
+        return compute_vector(e, op);
+    }
+    compute_narrow(e, op, &value);
+    return value.narrow.name ? ll_resize(e->w, value.narrow, 64, true) : value.vector;
+}
+
+/* Divides the first lane alone, and the others only if a multiple of the divisor lies among them.
+ */
+static ll_value divide_once(emitter *e, const ir_op *op, int64_t reach) {
+    ll_writer *w = e->w;
+    ll_value first = emit_first(e, op->operands[0]);
+    ll_value divisor = emit_first(e, op->operands[1]);
+    ll_value safe = LL_CALL(w, divisor.type, "llvm.smax", divisor, ll_integer(w, divisor.type, 1));
+    ll_value quotient = ll_binary(w, "udiv", first, safe);
+    ll_value remainder = ll_binary(w, "urem", first, safe);
+    ll_value is_plain =
+        ll_binary(w, "and", ll_compare_with(w, "ule", first, ir_scalar_highest(op->type).i - reach),
+                  ll_compare(w, "slt", remainder, ll_binary_with(w, "sub", safe, reach)));
+    ll_choice choice = ll_if(w, is_plain, true);
+    ll_value shared = ll_splat(w, op->opcode == IR_DIV ? quotient : remainder, e->lanes);
+    if (op->opcode == IR_REM) {
+        const int64_t *offsets = emit_lane_offsets(e, (int64_t[]){1, 0, 0});
+        shared = ll_binary(w, "add", shared, ll_sequence(w, shared.type, offsets));
+    }
+    ll_else(w, &choice, shared);
+    return ll_end_if(w, &choice, compute_lanes(e, op));
+}
+
 void emit_pure(emitter *e, const ir_op *op) {
     lane_value value = {0};
     lane_steps steps = cpu_steps_of(&e->facts, op);
@@ -253,7 +297,10 @@ void emit_pure(emitter *e, const ir_op *op) {
         }
     }
     if (!steps.is_linear || steps.may_wrap) {
-        if (may_narrow(e, op)) {
+        int64_t reach = shared_quotient_reach(e, op);
+        if (reach > 0) {
+            value.vector = divide_once(e, op, reach);
+        } else if (may_narrow(e, op)) {
             compute_narrow(e, op, &value);
         } else {
             value.vector = compute_vector(e, op);

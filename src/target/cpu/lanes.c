@@ -4,6 +4,7 @@
 enum {
     /* Larger constants are treated as unknown, so that arithmetic on steps cannot overflow. */
     LARGEST_STEP = 1 << 24,
+    LEAST_LONG_ROW = 127,
     LONGEST_INCREMENT = 8
 };
 
@@ -89,10 +90,20 @@ static lane_steps steps_of_either(const lane_facts *facts, const ir_op *one, con
 /* A small modulus wraps in every vector. */
 static lane_steps steps_of_wrapping(const lane_facts *facts, const ir_op *op) {
     const ir_op *modulus = op->operands[1];
-    bool is_small = ir_is_constant(modulus) && modulus->constant.i < 127;
+    bool is_small = ir_is_constant(modulus) && modulus->constant.i < LEAST_LONG_ROW;
     return is_small || cpu_varies(facts, modulus)
                ? irregular
                : steps_of_either(facts, op->operands[0], modulus);
+}
+
+/* A rising index divided by the length of a row is mostly the same in every lane. */
+static lane_steps steps_of_quotient(const lane_facts *facts, const ir_op *op) {
+    const ir_op *divisor = op->operands[1];
+    lane_steps dividend = cpu_steps_of(facts, op->operands[0]);
+    bool is_long = ir_is_constant(divisor) ? divisor->constant.i >= LEAST_LONG_ROW
+                                           : !cpu_varies(facts, divisor);
+    return (lane_steps){.is_mostly_linear =
+                            is_long && dividend.is_linear && dividend.along[0] == 1};
 }
 
 static lane_steps steps_of_op(const lane_facts *facts, const ir_op *op) {
@@ -122,6 +133,8 @@ static lane_steps steps_of_op(const lane_facts *facts, const ir_op *op) {
         return steps_of_either(facts, operands[0], operands[1]);
     case IR_SELECT:
         return steps_of_either(facts, operands[1], operands[2]);
+    case IR_DIV:
+        return steps_of_quotient(facts, op);
     case IR_REM:
     case IR_AND:
         return steps_of_wrapping(facts, op);

@@ -66,7 +66,7 @@ static split_index split(const grouping *g, const ir_op *access) {
 static int64_t widest_span(const grouping *g, const ir_op *access) {
     lane_steps steps = cpu_steps_of(g->facts, access->operands[1]);
     if (access->opcode == IR_ATOMIC || !cpu_varies(g->facts, access->operands[1]) ||
-        steps.is_mostly_linear) {
+        (steps.is_mostly_linear && steps.along[0] == 1)) {
         return 0;
     }
     int64_t shortest = INT64_MAX;

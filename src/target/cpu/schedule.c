@@ -91,7 +91,7 @@ static int choose_lanes(const scheduler *s) {
 static double access_cost(const lane_facts *along, const ir_op *access) {
     lane_steps steps = cpu_steps_of(along, access->operands[1]);
     int64_t step = steps.along[0];
-    bool is_regular = steps.is_linear || steps.is_mostly_linear;
+    bool is_regular = steps.is_linear || (steps.is_mostly_linear && step == 1);
     if (is_regular && (step == 1 || (step == 0 && !ir_is_write(access)))) {
         return 0;
     }
