@@ -227,8 +227,17 @@ static void check_resources(tdl_kernel *kernel, tdl_dtype type, const char *arch
             arguments[count++] = (tdl_argument){tdl_parameter_name(signature, k), TDL_VALUE(4)};
         }
     }
-    char *report = inspect(kernel, arguments, count, TDL_EMIT_REPORT, architecture);
-    if (!gpu_report_is_lean(report)) {
+    tdl_call call = {.kernel = kernel, .arguments = arguments, .argument_count = count};
+    char *report = tdl_call_inspect(&call, TDL_EMIT_REPORT, architecture, false);
+    tdl_shape square = TDL_SHAPE(16, 16);
+    if (!report && tdl_signature_is_raw(signature)) {
+        /* It may insist on a square group. */
+        call.group_size = square;
+        report = tdl_call_inspect(&call, TDL_EMIT_REPORT, architecture, false);
+    }
+    if (!report) {
+        fail_msg("%s", tdl_error());
+    } else if (!gpu_report_is_lean(report)) {
         fail_msg("a stack frame or a spill:\n%s", report);
     }
     tdl_text_free(report);
@@ -241,6 +250,10 @@ static void examples_and_benchmarks_have_no_stack_frame_or_spill(void **state) {
                           GLOB_BRACE, NULL, &files),
                      0);
     for (size_t file = 0; file < files.gl_pathc; file++) {
+        /* It is incomplete alone, and is compiled with each file that imports it. */
+        if (strstr(files.gl_pathv[file], "/galerkin/scheme.tdl")) {
+            continue;
+        }
         tdl_module *module = tdl_module_load(files.gl_pathv[file]);
         assert_non_null(module);
         for (int k = 0; k < tdl_module_kernel_count(module); k++) {
