@@ -9,6 +9,7 @@
 
 enum {
     WEIGHT_WORTH_SKIPPING = 16,
+    REGISTERS_WORTH_SKIPPING = 4,
     LONGEST_BLOCK = 400,         /* Instructions. */
     LARGEST_UNMASKED_COPY = 300, /* In operations; and of all such copies together. */
     UNMASKED_COPY_BUDGET = 400
@@ -129,12 +130,23 @@ static void require_lanes(control *c, int drain) {
     e->mask.may_be_empty = false;
 }
 
+/* Most trips of a loop lose no lane, and need not blend results that fill many registers. */
+static bool is_costly_loop_exit(const control *c, const ir_op *exit) {
+    const emitter *e = c->e;
+    int registers = e->lanes * e->program->schedule.cost.element_bytes / e->variant->vector_bytes;
+    return splits(c, exit) && c->loop_depth > c->targets[exit->target->id]->loop_depth &&
+           exit->operand_count > 0 && registers >= REGISTERS_WORTH_SKIPPING;
+}
+
 static void emit_exit(control *c, const ir_op *exit, int drain) {
     emitter *e = c->e;
     exit_target *target = c->targets[exit->target->id];
     bool others_may_wait = target->has_arrivals || c->loop_depth > target->loop_depth;
     /* An exit that takes all lanes or none may be reached after they have taken another. */
     if (e->mask.may_be_empty && !splits(c, exit) && (others_may_wait || !splits(c, exit->target))) {
+        require_lanes(c, drain);
+    }
+    if (e->mask.may_be_empty && is_costly_loop_exit(c, exit)) {
         require_lanes(c, drain);
     }
     for (int i = 0; i < exit->operand_count; i++) {
