@@ -91,8 +91,8 @@ TDL_API tdl_status tdl_profile_reset(tdl_device *device);
  * It is "" when the cache is off. Free it with tdl_text_free. */
 TDL_API char *tdl_cache_folder(void);
 
-/* How many entries the disk cache holds, their size, and the size above which old ones are
- * removed (TREADLE_CACHE_SIZE, in MiB). Any pointer may be NULL. */
+/* How many entries the disk cache holds, their size on disk, and the bound that removing old ones
+ * keeps (TREADLE_CACHE_SIZE, in MiB). Any pointer may be NULL. */
 TDL_API tdl_status tdl_cache_usage(int64_t *entries, int64_t *bytes, int64_t *byte_limit);
 
 /* Removes every entry of the disk cache, and nothing else in its folder. */

@@ -27,7 +27,8 @@ enum {
     ENTRY_NAME_LENGTH = KEY_DIGITS + sizeof SUFFIX - 1,
     NAME_CAPACITY = 96,
     DEFAULT_LIMIT_MIB = 256,
-    SWEEPS_PER_FILL = 64,
+    BLOCK_BYTES = 4096,
+    SWEEPS_PER_FILL = 128,
     SECONDS_PER_HOUR = 3600,
     MAX_IDLE_SECONDS = 90 * 24 * SECONDS_PER_HOUR
 };
@@ -52,6 +53,11 @@ typedef struct cache_listing {
     size_t count;
     int64_t bytes;
 } cache_listing;
+
+/* Most entries are smaller than the block that each takes on a usual disk. */
+static int64_t bytes_on_disk(int64_t size) {
+    return (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+}
 
 static void set_folder(disk_cache *cache, const char *base, const char *rest) {
     char current[PATH_MAX] = "";
@@ -185,7 +191,8 @@ static int open_listing(const disk_cache *cache, cache_listing *listing) {
         }
         size_t length = strlen(item->d_name);
         cache_file *file = &listing->files[listing->count++];
-        *file = (cache_file){"", status.st_size, status.st_mtim, length == ENTRY_NAME_LENGTH};
+        *file = (cache_file){"", bytes_on_disk(status.st_size), status.st_mtim,
+                             length == ENTRY_NAME_LENGTH};
         memcpy(file->name, item->d_name, length + 1);
         listing->bytes += file->bytes;
     }
@@ -283,8 +290,10 @@ void disk_cache_write(const disk_cache *cache, hash128 key, const void *bytes, s
     publish(folder, key, bytes, size);
     close(folder);
     /* Listing the folder is slow, and processes share no counter. So the key serves as a die, which
-     * gives one sweep for each 64th of the limit that is written, on average. */
-    if (key.high % ((uint64_t)cache->byte_limit / SWEEPS_PER_FILL) < file_size) {
+     * gives one sweep for each 128th of the limit that is written, on average. The chance that the
+     * quarter which a sweep frees fills up without another is under e^-32. */
+    uint64_t roll = key.high % ((uint64_t)cache->byte_limit / SWEEPS_PER_FILL);
+    if (roll < (uint64_t)bytes_on_disk((int64_t)file_size)) {
         sweep(cache);
     }
 }

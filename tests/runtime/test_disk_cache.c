@@ -319,6 +319,29 @@ static void test_the_oldest_go_and_other_files_stay(void **state) {
     assert_int_equal(access(test_path("cache/notes.task"), F_OK), 0);
 }
 
+static void test_the_bound_holds_for_entries_of_any_size(void **state) {
+    (void)state;
+    enum {
+        LIMIT = 1 << 20,
+        BLOCK = 4096
+    };
+    disk_cache cache;
+    disk_cache_locate(&cache);
+    cache.byte_limit = LIMIT;
+    static char contents[LIMIT / 5];
+    int64_t most = 0;
+    for (int index = 0; index < 700; index++) {
+        size_t size = index < 500 ? 100 : sizeof contents >> index % 8;
+        disk_cache_write(&cache, hash_bytes_128(&index, sizeof index), contents, size);
+        int64_t entries = 0;
+        int64_t bytes = 0;
+        assert_ok(tdl_cache_usage(&entries, &bytes, NULL));
+        assert_true(bytes <= LIMIT && entries * BLOCK <= LIMIT);
+        most = bytes > most ? bytes : most;
+    }
+    assert_true(most > LIMIT / 2);
+}
+
 static void test_the_folder_follows_the_environment(void **state) {
     (void)state;
     unsetenv("TREADLE_CACHE");
@@ -382,6 +405,7 @@ int main(void) {
         FIXTURE_TEST(test_a_kill_at_any_point_of_a_write),
         FIXTURE_TEST(test_processes_share_a_cache),
         FIXTURE_TEST(test_the_oldest_go_and_other_files_stay),
+        FIXTURE_TEST(test_the_bound_holds_for_entries_of_any_size),
         FIXTURE_TEST(test_a_decimal_comma_changes_nothing),
         FIXTURE_TEST(test_the_folder_follows_the_environment),
     };
