@@ -51,15 +51,35 @@ tdl_array *tdl_searchsortedv(tdl_array *sorted, tdl_value queries, bool last, td
     return tdl_scope_return(scope, search(sorted, queries, last, sorter));
 }
 
+static tdl_array *find_among(tdl_array *elements, tdl_array *choices, bool invert) {
+    tdl_array *sorted = tdl_sort(algorithm_flatten(choices), 0, false);
+    return tdl_map(algorithm_function(ALGORITHM_SEARCH, "is_among"), elements, sorted, invert);
+}
+
+static bool is_integer_array(tdl_value value) {
+    return value.kind == TDL_VALUE_ARRAY &&
+           dtype_kind_of(value.as.array->view.dtype) == KIND_INTEGER;
+}
+
+static tdl_array *test_membership(tdl_value elements, tdl_value choices, bool invert) {
+    tdl_array *both[2];
+    if (promote_both("isin", (tdl_value[]){elements, choices}, both)) {
+        return NULL;
+    }
+    if (!is_integer_array(elements) || !is_integer_array(choices) ||
+        tdl_dtype_of(both[0]) != TDL_F64) {
+        return find_among(both[0], both[1], invert);
+    }
+    /* u64 and a signed type promote to f64, which would round. They are equal when their bits are,
+     * and the top one is clear. */
+    tdl_array *bits = algorithm_cast(elements.as.array, TDL_I64);
+    tdl_array *found = find_among(bits, algorithm_cast(choices.as.array, TDL_I64), false);
+    return tdl_not_equal(tdl_logical_and(found, tdl_greater_equal(bits, 0)), invert);
+}
+
 tdl_array *tdl_isinv(tdl_value elements, tdl_value choices, bool invert) {
     tdl_scope scope = tdl_scope_begin();
-    tdl_array *both[2];
-    tdl_array *found = NULL;
-    if (!promote_both("isin", (tdl_value[]){elements, choices}, both)) {
-        tdl_array *sorted = tdl_sort(algorithm_flatten(both[1]), 0, false);
-        found = tdl_map(algorithm_function(ALGORITHM_SEARCH, "is_among"), both[0], sorted, invert);
-    }
-    return tdl_scope_return(scope, found);
+    return tdl_scope_return(scope, test_membership(elements, choices, invert));
 }
 
 /* The first axis whose slices are small, or else the longest. */

@@ -231,6 +231,10 @@ static void searches_find_the_first_and_last_place(void **state) {
     }
     assert_array(tdl_isin(VECTOR(TDL_F32, 1, NAN, 3, 9), VECTOR(TDL_F32, 3, NAN, 1, 3), false),
                  TDL_BOOL, TDL_SHAPE(4), 1, 0, 1, 0);
+    tdl_array *naturals = VECTOR(TDL_U64, UINT64_MAX, 1ULL << 63, (1ULL << 62) + 1, 7);
+    tdl_array *integers = VECTOR(TDL_I64, -1, INT64_MAX, 1LL << 62, 7);
+    assert_array(tdl_isin(naturals, integers, false), TDL_BOOL, TDL_SHAPE(4), 0, 0, 0, 1);
+    assert_array(tdl_isin(integers, naturals, true), TDL_BOOL, TDL_SHAPE(4), 1, 1, 1, 0);
     assert_refused(!tdl_searchsorted(counted(TDL_F32, TDL_SHAPE(2, 2)), 1, false), TDL_ERROR_VALUE,
                    "(2, 2)");
 }
