@@ -2,6 +2,7 @@
 #include "array/cut.h"
 
 #include "array/overlap.h"
+#include "array/tape.h"
 #include "base/hash.h"
 
 enum {
@@ -18,6 +19,13 @@ enum {
     COSTLY_IF_BROADCAST = 12,
     COSTLY_IF_INVARIANT = 64,
     READERS_COMPARED = 4,
+    /* Each gather in a chain waits for the one before, and each join multiplies the pieces. */
+    MOST_NESTING = 4,
+
+    /* An operand of this many steps is stored once it has been computed this often. */
+    REPEATED_STEPS = 16,
+    REPEATED_PASSES = 2,
+    REPEATED_BYTES_ALLOWANCE = 1 << 20,
 
     ORPHAN_ALLOWANCE = 1 << 20,
     ORPHAN_RATIO = 4
@@ -28,6 +36,7 @@ static int element_cost(const graph_node *node) {
     case GRAPH_OP_COPY:
     case TDL_OP_POSITIVE:
         return 0;
+    case GRAPH_OP_HALF_POWER:
     case TDL_OP_DIV:
     case TDL_OP_RECIPROCAL:
     case TDL_OP_SQRT:
@@ -197,6 +206,8 @@ static void sign(graph_node *node) {
 tdl_status cut_admit(graph_node *node) {
     int64_t weight = 1;
     int64_t cost = own_cost(node);
+    int own_nesting = node->kind == GRAPH_GATHER || node->kind == GRAPH_JOIN;
+    node->nesting = own_nesting;
     for (int index = 0; index < node->operand_count; index++) {
         const graph_edge *edge = &node->operands[index];
         graph_node *source = edge->source;
@@ -207,8 +218,13 @@ tdl_status cut_admit(graph_node *node) {
             }
         }
         if (graph_is_lazy(source) && node->size > 0) {
-            source->is_barrier |= edge->is_whole || would_repeat_work(node, edge);
-            cost += source->is_barrier ? 0 : source->cost;
+            source->is_barrier |= edge->is_whole || would_repeat_work(node, edge) ||
+                                  source->nesting + own_nesting > MOST_NESTING;
+        }
+        if (graph_is_lazy(source) && node->size > 0 && !source->is_barrier) {
+            int nesting = source->nesting + own_nesting;
+            node->nesting = nesting > node->nesting ? nesting : node->nesting;
+            cost += source->cost;
         }
         weight += source ? source->weight : 1;
     }
@@ -217,6 +233,39 @@ tdl_status cut_admit(graph_node *node) {
     node->is_barrier = node->kind == GRAPH_REDUCE;
     sign(node);
     return TDL_OK;
+}
+
+void cut_count_work(const tape *record) {
+    int64_t iterations = tape_loop_size(record);
+    for (int index = 0; index < record->instance_count; index++) {
+        graph_node *node = record->instances[index].node;
+        int64_t elements = iterations < node->size ? iterations : node->size;
+        if (graph_is_lazy(node) && node->computed <= INT64_MAX - elements) {
+            node->computed += elements;
+        }
+    }
+}
+
+/* An expression over all pairs, say, may be far larger than the memory there is. */
+static bool is_affordable(const tape *record, const graph_node *node) {
+    for (int index = 0; index < record->access_count; index++) {
+        const graph_node *touched = record->accesses[index].node;
+        if (touched && node->bytes <= touched->bytes) {
+            return true;
+        }
+    }
+    return node->bytes <= REPEATED_BYTES_ALLOWANCE;
+}
+
+graph_node *cut_repeated_operand(const tape *record) {
+    for (int index = record->instance_count - 1; index >= 0; index--) {
+        graph_node *node = record->instances[index].node;
+        if (record->instances[index].step_count >= REPEATED_STEPS && tape_can_store(record, node) &&
+            node->computed / REPEATED_PASSES >= node->size && is_affordable(record, node)) {
+            return node;
+        }
+    }
+    return NULL;
 }
 
 static int64_t orphan_bytes_under(graph_node *root) {

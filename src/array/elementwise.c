@@ -107,7 +107,7 @@ static const operation operations[] = {
 };
 
 typedef struct application {
-    tdl_op op;
+    int op; /* A tdl_op, until a graph_op stands in for it. */
     size_t count;
     tdl_value operands[3];
     tdl_dtype used_as[3];
@@ -183,19 +183,25 @@ static void adjust_clip(application *call) {
     }
 }
 
-/* A square is the correctly rounded power, and far cheaper. */
+/* Squares, roots and reciprocals are the correctly rounded powers, and far cheaper. */
 static tdl_status adjust_power(application *call) {
     tdl_value power = call->operands[1];
     if (power.kind == TDL_VALUE_ARRAY || power.kind == TDL_VALUE_COMPLEX) {
         return TDL_OK;
     }
-    if (promote_real_part(power) < 0 && dtype_kind_of(call->result) == KIND_INTEGER) {
+    double exponent = promote_real_part(power);
+    if (exponent < 0 && dtype_kind_of(call->result) == KIND_INTEGER) {
         return error_set(TDL_ERROR_VALUE, "pow: integers cannot be raised to a negative power");
     }
-    if (promote_real_part(power) == 2) {
+    bool is_real_float = dtype_kind_of(call->result) == KIND_REAL;
+    if (exponent == 2) {
         call->op = TDL_OP_SQUARE;
-        call->count = 1;
+    } else if (exponent == 0.5 && is_real_float) {
+        call->op = GRAPH_OP_HALF_POWER;
+    } else if (exponent == -1 && is_real_float) {
+        call->op = TDL_OP_RECIPROCAL;
     }
+    call->count = call->op == TDL_OP_POW ? 2 : 1;
     return TDL_OK;
 }
 
@@ -235,7 +241,7 @@ tdl_array *tdl_elementwise(tdl_op op, const tdl_value *operands, size_t count) {
     if (!device_handle) {
         return NULL;
     }
-    application call = {.op = op, .count = count};
+    application call = {.op = (int)op, .count = count};
     draft shape;
     draft_begin(&shape, 0);
     for (size_t index = 0; index < count; index++) {
@@ -253,7 +259,7 @@ tdl_array *tdl_elementwise(tdl_op op, const tdl_value *operands, size_t count) {
     if (!node) {
         return NULL;
     }
-    node->op = (int)call.op;
+    node->op = call.op;
     tdl_status status = TDL_OK;
     for (int index = 0; !status && index < node->operand_count; index++) {
         status = operand_set(name, node, index, call.operands[index], call.used_as[index]);

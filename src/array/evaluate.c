@@ -3,6 +3,7 @@
  * Each result starts as one piece. *Settling* evaluates the barriers that it reads, and cuts and
  * folds it until every piece can be recorded on a tape; a join at any depth so falls into its
  * parts. Only then is anything written. Pieces with equal boxes share a tape, and so a task. */
+#include "array/cut.h"
 #include "array/tape.h"
 
 #include <stdlib.h>
@@ -217,6 +218,15 @@ static tape_outcome try_piece(evaluation *state, const piece *part, bool may_cut
     tape *record = state->record;
     tape_begin(record, state->owner, part, state->write, may_cut);
     tape_outcome outcome = tape_record(record, part);
+    graph_node *repeated = outcome == TAPE_RECORDED ? cut_repeated_operand(record) : NULL;
+    if (repeated) {
+        record->needed = repeated;
+        return TAPE_NEEDS_NODE;
+    }
+    /* Later pieces share no task with the first, and all are settled before any runs. */
+    if (outcome == TAPE_RECORDED && state->settled_count >= MOST_SHARING) {
+        cut_count_work(record);
+    }
     state->is_laid_out = outcome == TAPE_RECORDED && !tape_surely_fits(record);
     if (outcome == TAPE_TOO_LARGE || (state->is_laid_out && !tape_lay_out(record))) {
         record->needed = tape_halving_node(record);
@@ -338,6 +348,7 @@ static tdl_status run_group(evaluation *state, piece *const *group, int count) {
         outcome = tape_record(record, group[index]);
     }
     if (outcome == TAPE_RECORDED && (tape_lay_out(record) || count == 1)) {
+        cut_count_work(record);
         return tape_run(record);
     }
     if (count == 1) {
@@ -352,6 +363,7 @@ static tdl_status run_settled(evaluation *state) {
         if (!state->is_laid_out) {
             tape_lay_out(state->record);
         }
+        cut_count_work(state->record);
         return tape_run(state->record);
     }
     tdl_status status = TDL_OK;

@@ -29,9 +29,10 @@ typedef enum graph_kind {
 /* Element-wise operations that have no public name. */
 typedef enum graph_op {
     GRAPH_OP_COPY = 128,
-    GRAPH_OP_UNIFORM,   /* (seed, counter) */
-    GRAPH_OP_NORMAL,    /* (seed, counter) */
-    GRAPH_OP_WRAP_INDEX /* (index, extent): counts a negative index from the end. */
+    GRAPH_OP_UNIFORM,    /* (seed, counter) */
+    GRAPH_OP_NORMAL,     /* (seed, counter) */
+    GRAPH_OP_WRAP_INDEX, /* (index, extent): counts a negative index from the end. */
+    GRAPH_OP_HALF_POWER  /* pow(x, 0.5) of a real float. */
 } graph_op;
 
 typedef struct graph_node graph_node;
@@ -91,6 +92,7 @@ struct graph_node {
     int64_t handles;
     graph_edge *readers;
     int64_t bytes;
+    int64_t readers_searched; /* By writes; or -1 when the next is to detach them all. */
 
     buffer *buffer;
     graph_link links[GRAPH_LIST_COUNT];
@@ -109,9 +111,11 @@ struct graph_node {
     int axis_room; /* The most axes that an operand may have. */
 
     /* For cut.c. */
-    int weight;      /* At least the number of nodes and numbers that it depends on. */
-    int cost;        /* Of computing an element, in additions. */
-    bool is_barrier; /* It is stored before its readers are evaluated, rather than fused. */
+    int weight;       /* At least the number of nodes and numbers that it depends on. */
+    int cost;         /* Of computing an element, in additions. */
+    int nesting;      /* The most gathers and joins on one path through what fuses into it. */
+    bool is_barrier;  /* It is stored before its readers are evaluated, rather than fused. */
+    int64_t computed; /* How many of its elements have been computed without being kept. */
     uint32_t signatures[GRAPH_SIGNATURE_DEPTH];
 
     /* For walks. */

@@ -338,6 +338,13 @@ static ir_op *wrap_index(ir_builder *ir, ir_op *index, ir_op *extent) {
     return ir_select(ir, is_within, wrapped, zero_like(ir, index));
 }
 
+/* Unlike a square root, the power is +0 at -0, and infinite at minus infinity. */
+static ir_op *half_power(ir_builder *ir, ir_op *x) {
+    ir_op *is_lowest = ir_binary(ir, IR_EQ, x, ir_real(ir, x->type, -INFINITY));
+    ir_op *root = ir_unary(ir, IR_ABS, ir_unary(ir, IR_SQRT, x));
+    return ir_select(ir, is_lowest, ir_real(ir, x->type, INFINITY), root);
+}
+
 element element_apply(const element_builder *builder, int op, const element *operands, int count,
                       tdl_dtype dtype) {
     ir_builder *ir = builder->ir;
@@ -357,11 +364,13 @@ element element_apply(const element_builder *builder, int op, const element *ope
         result.real = draw(ir, (graph_op)op, wide, dtype);
     } else if (op == GRAPH_OP_WRAP_INDEX) {
         result.real = wrap_index(ir, wide[0].real, wide[1].real);
+    } else if (op == GRAPH_OP_HALF_POWER) {
+        result.real = half_power(ir, wide[0].real);
     } else if (op == TDL_OP_COMPLEX) {
         result = (element){wide[0].real, wide[1].real};
     } else if (op == TDL_OP_CLIP) {
-        ir_op *below_high = apply_real(builder, TDL_OP_MINIMUM, wide[0].real, wide[2].real);
-        result.real = apply_real(builder, TDL_OP_MAXIMUM, below_high, wide[1].real);
+        ir_op *above_low = apply_real(builder, TDL_OP_MAXIMUM, wide[0].real, wide[1].real);
+        result.real = apply_real(builder, TDL_OP_MINIMUM, above_low, wide[2].real);
     } else if (wide[0].imaginary) {
         result = apply_complex(builder, (tdl_op)op, wide, count);
     } else {

@@ -159,6 +159,7 @@ typedef struct tape {
     bool may_cut;
     tape_outcome outcome;
     graph_node *needed;
+    graph_node *deepest; /* The last lazy operand that was entered and could not be finished. */
     int axis;
     int64_t amount;
     tape_instance instances[TAPE_STEPS];
@@ -195,6 +196,9 @@ tape_outcome tape_record_view(tape *record, graph_node *node, const view *part);
 
 /* A lazy operand whose evaluation would about halve a tape that was too large, or NULL. */
 graph_node *tape_halving_node(const tape *record);
+
+/* Whether a node is a lazy operand of the current piece that evaluating would spare the tape. */
+bool tape_can_store(const tape *record, const graph_node *node);
 
 /* Whether a recorded tape is too small to have too many arguments, however it is laid out. */
 bool tape_surely_fits(const tape *record);

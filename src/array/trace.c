@@ -239,6 +239,10 @@ static bool is_root(const tape *record, const graph_node *node) {
     return node == record->current->source && record->current->is_recipe;
 }
 
+bool tape_can_store(const tape *record, const graph_node *node) {
+    return graph_is_lazy(node) && node->kind != GRAPH_INDEX && !is_root(record, node);
+}
+
 static int trace_lazy(tape *record, graph_node *node, tape_position at);
 
 /* The value of a node at `at`, which counts elements from `first_byte`. */
@@ -262,6 +266,9 @@ static int trace_node(tape *record, graph_node *node, tdl_dtype dtype, int64_t f
     int first_step = record->step_count;
     int step =
         is_lazy ? trace_lazy(record, node, at) : add_access(record, STEP_LOAD, node, dtype, at);
+    if (step == TAPE_NONE && !record->deepest && tape_can_store(record, node)) {
+        record->deepest = node;
+    }
     if (step != TAPE_NONE && record->instance_count < TAPE_STEPS) {
         record->instances[record->instance_count] =
             (tape_instance){node, at, step, record->step_count - first_step, node->instance};
@@ -531,6 +538,7 @@ void tape_begin(tape *record, graph *owner, const piece *first, uint64_t write, 
     record->write = write;
     record->has_hazard = false;
     record->may_cut = may_cut;
+    record->deepest = NULL;
     record->outcome = TAPE_RECORDED;
     for (int axis = 0; axis < first->rank; axis++) {
         record->extents[axis] = first->axes[axis].extent;
@@ -602,11 +610,11 @@ graph_node *tape_halving_node(const tape *record) {
     int half = record->step_count / 2;
     for (int index = 0; index < record->instance_count; index++) {
         const tape_instance *next = &record->instances[index];
-        const graph_node *node = next->node;
-        if (graph_is_lazy(node) && node->kind != GRAPH_INDEX && !is_root(record, node) &&
+        if (tape_can_store(record, next->node) &&
             (!best || abs(next->step_count - half) < abs(best->step_count - half))) {
             best = next;
         }
     }
-    return best ? best->node : NULL;
+    /* A chain of gathers fills the tape on the way down, before any operand is finished. */
+    return best ? best->node : record->deepest;
 }

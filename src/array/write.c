@@ -5,6 +5,13 @@
 #include "array/operand.h"
 #include "array/overlap.h"
 
+enum {
+    MANY_READERS = 512,
+    /* Searching one reader takes about as long as copying this many bytes. */
+    BYTES_PER_SEARCH = 128,
+    SEARCHES_TOLERATED = 16
+};
+
 typedef struct write_guard {
     graph *owner;
     const view *target;
@@ -13,18 +20,38 @@ typedef struct write_guard {
     graph_set sources; /* The stored nodes that those edges read. */
     graph_set results;
     bool value_reads_target;
+    bool is_protected; /* The results have been evaluated, or their sources saved. */
 } write_guard;
+
+/* Many small writes beside many pending readers would take quadratic time. Once searching has cost
+ * as much as a copy, every reader is taken to overlap, which detaches them all. */
+static void count_search(graph_node *source, int64_t readers) {
+    if (readers < MANY_READERS || source->readers_searched < 0) {
+        source->readers_searched = 0;
+        return;
+    }
+    source->readers_searched += readers;
+    if (source->readers_searched >
+        source->bytes / BYTES_PER_SEARCH + SEARCHES_TOLERATED * readers) {
+        source->readers_searched = -1;
+    }
+}
 
 static tdl_status mark_readers(write_guard *guard, graph_node *source, graph_walk *walk) {
     bool is_read = false;
-    for (graph_edge *edge = source->readers; edge; edge = edge->next) {
+    bool detaches_all = !guard->is_protected && source->readers_searched < 0;
+    int64_t readers = 0;
+    for (graph_edge *edge = source->readers; edge; edge = edge->next, readers++) {
         view part = edge->view;
         part.buffer = source->buffer;
-        if (overlap_by_address(guard->target, &part)) {
+        if (detaches_all ? view_size(&part) > 0 : overlap_by_address(guard->target, &part)) {
             edge->write = guard->epoch;
             graph_walk_add(walk, edge->reader);
             is_read = true;
         }
+    }
+    if (!guard->is_protected) {
+        count_search(source, readers);
     }
     return is_read ? graph_set_add(&guard->sources, source) : TDL_OK;
 }
@@ -136,6 +163,7 @@ static tdl_status protect_results(write_guard *guard) {
     } else {
         status = graph_evaluate(guard->results.nodes, guard->results.count);
     }
+    guard->is_protected = true;
     return status ? status : find_results(guard);
 }
 

@@ -467,8 +467,25 @@ static void types_promote_as_in_numpy(void **state) {
     assert_int_equal(tdl_dtype_of(tdl_complex(VECTOR(TDL_F32, 1), 2)), TDL_C64);
 }
 
+static void cheap_powers_keep_the_special_values_of_pow(void **state) {
+    (void)state;
+    tdl_array *x = VECTOR(TDL_F32, 4, -4, -0.0, -INFINITY, INFINITY, NAN);
+    tdl_array *root = tdl_pow(x, 0.5);
+    assert_array(root, TDL_F32, TDL_SHAPE(6), 2, NAN, 0, INFINITY, INFINITY, NAN);
+    assert_false(only_number_of(tdl_signbit(tdl_index(root, 0, 2))));
+    assert_array(tdl_pow(x, -1), TDL_F32, TDL_SHAPE(6), 0.25, -0.25, -INFINITY, 0, 0, NAN);
+    assert_array(tdl_pow(VECTOR(TDL_I32, 9), 0.5), TDL_F64, TDL_SHAPE(1), 3);
+}
+
+static void crossed_bounds_clip_to_the_upper_as_in_numpy(void **state) {
+    (void)state;
+    assert_array(tdl_clip(VECTOR(TDL_F32, 0, 5, NAN), 2, 1), TDL_F32, TDL_SHAPE(3), 1, 1, NAN);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ARRAY_TEST(cheap_powers_keep_the_special_values_of_pow),
+        ARRAY_TEST(crossed_bounds_clip_to_the_upper_as_in_numpy),
         EVERY_DEVICE_TEST(floats_agree_with_c),
         ARRAY_TEST(every_operation_takes_every_form),
         EVERY_DEVICE_TEST(complex_functions_agree_with_annex_g),

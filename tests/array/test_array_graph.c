@@ -347,6 +347,95 @@ static void many_operands_are_cut_to_fit(void **state) {
     assert_array(total, TDL_I64, TDL_SHAPE(2), 150 * 151 / 2.0, -150);
 }
 
+static void chains_of_gathers_and_guarded_joins_are_cut(void **state) {
+    (void)state;
+    tdl_array *next = VECTOR(TDL_I64, 1, 2, 3, 4, 0);
+    tdl_array *x = counted(TDL_I64, TDL_SHAPE(5));
+    tdl_array *rolled = x;
+    for (int step = 0; step < 61; step++) {
+        x = tdl_add(tdl_take(x, next, 0), 1);
+        rolled = tdl_roll(rolled, 1, 0);
+    }
+    assert_array(x, TDL_I64, TDL_SHAPE(5), 62, 63, 64, 65, 61);
+    assert_array(tdl_argmax(rolled, TDL_ALL_AXES), TDL_I64, (tdl_shape){0}, 0);
+}
+
+static void a_deep_chain_of_views_of_many_axes_is_cut(void **state) {
+    (void)state;
+    tdl_array *start = counted(TDL_I64, TDL_SHAPE(2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2));
+    tdl_array *x = start;
+    for (int step = 0; step < 300; step++) {
+        x = tdl_negative(tdl_transpose(x));
+    }
+    assert_true(only_number_of(tdl_all(tdl_equal(x, start), TDL_ALL_AXES)));
+}
+
+static void looking_at_each_step_does_not_repeat_the_history(void **state) {
+    (void)state;
+    enum {
+        STEPS = 120
+    };
+    tdl_array *x = VECTOR(TDL_I64, 0, 5);
+    counters_reset();
+    for (int step = 1; step <= STEPS; step++) {
+        x = tdl_sub(tdl_add(x, 3), 2);
+        assert_true(only_number_of(tdl_max(x, TDL_ALL_AXES)) == 5 + step);
+    }
+    assert_in_range(counter(TDL_COMPILES), 0, 12);
+
+    tdl_array *history[STEPS];
+    for (int step = 0; step < STEPS; step++) {
+        x = tdl_sub(tdl_add(x, 3), 2);
+        history[step] = x;
+    }
+    counters_reset();
+    tdl_array *stacked = tdl_stack(history, STEPS, 0);
+    assert_ok(tdl_eval(stacked));
+    assert_in_range(counter(TDL_COMPILES), 0, 24);
+    number *found = numbers_of(stacked);
+    for (size_t step = 0; step < STEPS; step++) {
+        assert_true(found[2 * step] == STEPS + 1 + step);
+    }
+    free(found);
+}
+
+static void a_repeated_expression_larger_than_its_inputs_is_not_stored(void **state) {
+    (void)state;
+    tdl_array *x = counted(TDL_I64, TDL_SHAPE(370));
+    tdl_array *pairs = tdl_sub(x, tdl_expand_dims(x, TDL_AXES(1)));
+    for (int step = 0; step < 9; step++) {
+        pairs = tdl_add(pairs, 1);
+    }
+    for (int pass = 0; pass < 3; pass++) {
+        assert_true(only_number_of(tdl_max(pairs, TDL_ALL_AXES)) == 369 + 9);
+    }
+    assert_in_range(tdl_device_stat(here, TDL_BYTES_PEAK), 0, 1 << 19);
+}
+
+static void many_writes_detach_many_readers_at_once(void **state) {
+    (void)state;
+    enum {
+        ROWS = 1000
+    };
+    tdl_array *table = counted(TDL_I64, TDL_SHAPE(ROWS, 1));
+    tdl_array *doubled[ROWS];
+    for (int row = 0; row < ROWS; row++) {
+        doubled[row] = tdl_mul(tdl_index(table, 0, row), 2);
+    }
+    for (int row = 0; row < ROWS; row++) {
+        if (row == 100) {
+            counters_reset();
+        }
+        tdl_array *place = tdl_index(table, 0, row);
+        tdl_array *lower = tdl_sub(place, 1);
+        assert_ok(tdl_assign(place, lower));
+        tdl_free(lower);
+    }
+    assert_int_equal(counter(TDL_ALLOCATIONS), 0);
+    tdl_array *halves = tdl_floor_divide(tdl_stack(doubled, ROWS, 0), 2);
+    assert_true(only_number_of(tdl_all(tdl_equal(tdl_sub(halves, table), 1), TDL_ALL_AXES)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         EVERY_DEVICE_TEST(the_interpolation_check_is_one_pass),
@@ -365,6 +454,11 @@ int main(void) {
         ARRAY_TEST(coupled_variables_settle_on_few_kernels),
         ARRAY_TEST(a_lazy_stencil_does_not_grow),
         ARRAY_TEST(results_do_not_keep_every_operand_alive),
+        ARRAY_TEST(chains_of_gathers_and_guarded_joins_are_cut),
+        ARRAY_TEST(a_deep_chain_of_views_of_many_axes_is_cut),
+        ARRAY_TEST(looking_at_each_step_does_not_repeat_the_history),
+        ARRAY_TEST(a_repeated_expression_larger_than_its_inputs_is_not_stored),
+        ARRAY_TEST(many_writes_detach_many_readers_at_once),
         EVERY_DEVICE_TEST(many_operands_are_cut_to_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
