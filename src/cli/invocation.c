@@ -271,6 +271,9 @@ outcome invocation_launch(invocation *job) {
     if (!created) {
         return report_out_of_memory();
     }
+    if (tdl_device_get(job->device, TDL_CHECK) != 1) {
+        report_crashes();
+    }
     outcome result = SUCCESS;
     if (tdl_call_launch(&job->call, created) || tdl_device_sync(job->device)) {
         result = invocation_report_error(job);

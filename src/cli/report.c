@@ -2,10 +2,13 @@
 #include "report.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <treadle.h>
+#include <unistd.h>
 
 static void print_message(const char *format, va_list arguments) {
     fflush(stdout);
@@ -53,4 +56,25 @@ outcome report_lost_output(void) {
         return report_fault("cannot write to standard output: %s", strerror(errno));
     }
     return SUCCESS;
+}
+
+/* Several threads may fault at once: the first reports, and the others wait for it to exit. */
+static void exit_after_crash(int number) {
+    static const char message[] = "treadle: the kernel crashed, most likely on an index out of "
+                                  "range; run it with --check to find where\n";
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    (void)number;
+    while (atomic_flag_test_and_set(&reported)) {
+        pause();
+    }
+    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written;
+    _exit(FAULT);
+}
+
+void report_crashes(void) {
+    struct sigaction action = {.sa_handler = exit_after_crash};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL);
 }

@@ -17,4 +17,7 @@ outcome report_out_of_memory(void);
 /* Flushes standard output, and reports whether any of it was lost. */
 outcome report_lost_output(void);
 
+/* From now on a bad memory access ends the command as a FAULT that suggests --check. */
+void report_crashes(void);
+
 #endif

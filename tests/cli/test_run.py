@@ -101,6 +101,19 @@ def test_faults(run, words, mentions):
     assert os.listdir() == []
 
 
+@pytest.mark.parametrize("command", ["run", "bench"])
+@pytest.mark.parametrize("count", [1, 1_000_000])
+def test_a_crash_suggests_checking(treadle, command, count):
+    Path("wild.tdl").write_text(
+        "kernel wild(f64 y[n], const i64 at[n]) { foreach (i : n) y[at[i]] = 1; }"
+    )
+    np.save("at.npy", np.full(count, 2**56 + 2**30))  # Far away, in 32 bits too.
+    outputs = ["-o", "y=y.npy"] if command == "run" else []
+    (line,) = treadle(command, "wild.tdl", "at=at.npy", *outputs, status=1).stderr.splitlines()
+    assert "--check" in line
+    assert sorted(os.listdir()) == ["at.npy", "wild.tdl"]
+
+
 def test_a_file_of_the_wrong_type_names_both(run):
     np.save("x.npy", np.ones(3, "f4"))
     message = run("summarise", "x=x.npy", status=1).stderr.splitlines()[0]
