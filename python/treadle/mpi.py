@@ -4,8 +4,9 @@ Every call is collective, and every rank gets the same outcome: if ranks disagre
 type, or one of them fails, all raise, and none is left waiting.
 """
 
+import array
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
 from mpi4py import MPI
@@ -30,6 +31,8 @@ _OTHER_STATUS = len(ERRORS) - 1
 def _handle(comm: MPI.Comm) -> int:
     if not isinstance(comm, MPI.Comm):
         raise TypeError(f"expected an mpi4py communicator, not {comm!r}")
+    if MPI.Is_finalized():  # Asking for the handle would abort the process.
+        raise ValueError("MPI is not running: it has been finalized")
     return comm.py2f()
 
 
@@ -48,8 +51,18 @@ def _in_place(given: object) -> Array | str:
     return f"a halo needs a Treadle array, such as asarray(x, copy=False), not {type(given)}"
 
 
+def _integers(given: Iterable[Any], name: str, code: str = "i") -> tuple[int, ...]:
+    """Raises what the extension would for C's `int`, or for the type of another `array` code."""
+    try:
+        return tuple(array.array(code, given))
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from None
+    except OverflowError:
+        raise ValueError(f"{name} is out of range") from None
+
+
 def _for_each_axis(given: int | Sequence[int], count: int, name: str) -> tuple[int, ...]:
-    listed = tuple(given) if isinstance(given, Sequence) else (given,) * count
+    listed = tuple(given) if isinstance(given, Iterable) else (given,) * count
     if len(listed) != count:
         raise ValueError(f"{name} needs one entry for each of {count} axes, not {len(listed)}")
     return listed
@@ -72,6 +85,9 @@ def together(comm: MPI.Comm) -> Iterator[None]:
 
 def device(comm: MPI.Comm, name: str | None = None) -> Device:
     """This rank's device: its turn of the node's GPUs, or the CPU with its share of the cores."""
+    with together(comm):
+        if not isinstance(name, str | None):
+            raise TypeError(f"name must be a string or None, not {name!r}")
     chosen, threads = _mpi.place(_handle(comm), name)
     with together(comm):
         placed = Device(chosen)
@@ -81,7 +97,7 @@ def device(comm: MPI.Comm, name: str | None = None) -> Device:
 
 def allreduce(comm: MPI.Comm, x: Any, op: str = "sum") -> Array:
     """Combines the ranks' arrays element by element: "sum", "prod", "min", "max", "any", "all"."""
-    return _mpi.allreduce(_handle(comm), _operand(x), _KINDS.get(op, 0))
+    return _mpi.allreduce(_handle(comm), _operand(x), _KINDS.get(str(op), 0))
 
 
 @overload
@@ -104,6 +120,7 @@ class Grid:
 
     `ranks` gives the number of blocks along each axis, where 0 lets Treadle choose. This rank's
     block is `whole[grid.slices]`, and its distributed axes have the extents `block_shape`.
+    The communicator must not be freed while the grid is in use.
     """
 
     def __init__(
@@ -115,11 +132,11 @@ class Grid:
         periodic: bool | Sequence[bool] = False,
     ) -> None:
         with together(comm):
-            self.shape = tuple(shape) if isinstance(shape, Sequence) else (shape,)
-            cuts = (*_for_each_axis(ranks, len(self.shape), "ranks"), 0, 0, 0)
-            wraps = (*_for_each_axis(periodic, len(self.shape), "periodic"), 0, 0, 0)
+            self.shape = _integers(shape if isinstance(shape, Iterable) else [shape], "shape", "q")
+            cuts = (*_integers(_for_each_axis(ranks, len(self.shape), "ranks"), "ranks"), 0, 0, 0)
+            wraps = (*map(bool, _for_each_axis(periodic, len(self.shape), "periodic")), 0, 0, 0)
         self._handle = _mpi.grid_create(_handle(comm), self.shape, cuts[:3], wraps[:3])
-        self._rank = comm.Get_rank()
+        self._comm = comm
         axes = [_mpi.grid_axis(self._handle, axis) for axis in range(len(self.shape))]
         self.ranks = tuple(count for count, _, _ in axes)
         self.slices = tuple(slice(start, start + extent) for _, start, extent in axes)
@@ -127,21 +144,26 @@ class Grid:
 
     def scatter(self, whole: Any, *, root: int = 0, device: DeviceLike = None) -> Array:
         """This rank's block of the root's array. The other ranks may pass None."""
-        target = to_device(device)
-        given = _operand(whole, target) if self._rank == root else None
+        with together(self._comm):
+            target = to_device(device)
+            (root,) = _integers([root], "root")
+        given = _operand(whole, target) if self._comm.rank == root else None
         return _mpi.scatter(self._handle, target, given, root)
 
     def gather(self, block: Any, *, root: int = 0) -> Array | None:
         """The whole array on the root, and None on the other ranks."""
+        with together(self._comm):
+            (root,) = _integers([root], "root")
         whole = _mpi.gather(self._handle, _operand(block), root)
-        return whole if self._rank == root else None
+        return whole if self._comm.rank == root else None
 
 
 class Halo:
     """Exchanges the halos of arrays like `like`: a block with `width` more cells at each end."""
 
     def __init__(self, grid: Grid, like: Array, width: int | Sequence[int] = 1) -> None:
-        widths = tuple(width) if isinstance(width, Sequence) else (width,) * len(grid.shape)
+        with together(grid._comm):
+            widths = _integers(_for_each_axis(width, len(grid.shape), "width"), "width", "q")
         self._handle = _mpi.halo_create(grid._handle, _in_place(like), widths)
 
     def begin(self, padded: Array) -> None:

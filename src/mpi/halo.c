@@ -165,7 +165,7 @@ static tdl_status plan_halo(tdl_mpi_halo *halo, tdl_array *like, tdl_shape width
 
 tdl_mpi_halo *tdl_mpi_halo_create(tdl_mpi_grid *grid, tdl_array *like, tdl_shape widths) {
     team ranks;
-    if (check_handle(grid) || team_duplicate(&grid->ranks, &ranks)) {
+    if (check_usable(grid) || team_duplicate(&grid->ranks, &ranks)) {
         return NULL;
     }
     description request = {0};
@@ -239,7 +239,7 @@ static void keep_failure(tdl_mpi_halo *halo, tdl_status status) {
 }
 
 void tdl_mpi_halo_begin(tdl_mpi_halo *halo, tdl_array *padded) {
-    if (check_handle(halo)) {
+    if (check_usable(halo)) {
         return;
     }
     if (halo->is_under_way) {
@@ -253,14 +253,15 @@ void tdl_mpi_halo_begin(tdl_mpi_halo *halo, tdl_array *padded) {
 }
 
 tdl_status tdl_mpi_halo_end(tdl_mpi_halo *halo) {
-    if (!halo) {
-        return check_handle(halo);
+    tdl_status status = check_usable(halo);
+    if (!halo || status) {
+        return status;
     }
     if (!halo->is_under_way) {
         keep_failure(halo, fail(TDL_ERROR_VALUE, "a halo exchange was ended but not begun"));
         keep_failure(halo, messages_start(&halo->plan.transfers));
     }
-    tdl_status status = messages_wait(&halo->plan.transfers);
+    status = messages_wait(&halo->plan.transfers);
     if (halo->begin_status) {
         status = fail(halo->begin_status, "%s", halo->begin_message);
     }

@@ -64,7 +64,7 @@ static tdl_status pack_whole(exchange *plan, const tdl_mpi_grid *grid, tdl_devic
 }
 
 tdl_array *tdl_mpi_scatter(tdl_mpi_grid *grid, tdl_device *device, tdl_array *whole, int root) {
-    if (check_handle(grid)) {
+    if (check_usable(grid)) {
         return NULL;
     }
     tdl_scope scope = tdl_scope_begin();
@@ -97,7 +97,7 @@ static tdl_status pack_block(exchange *plan, const tdl_mpi_grid *grid, tdl_array
 }
 
 tdl_array *tdl_mpi_gather(tdl_mpi_grid *grid, tdl_array *block, int root) {
-    if (check_handle(grid)) {
+    if (check_usable(grid)) {
         return NULL;
     }
     tdl_scope scope = tdl_scope_begin();

@@ -102,10 +102,22 @@ bool mpi_is_running(void) {
     return started && !ended;
 }
 
-static tdl_status check_communicator(MPI_Comm communicator) {
+static tdl_status check_running(void) {
     if (!mpi_is_running()) {
         return fail(TDL_ERROR_VALUE, "MPI is not running: call this after MPI_Init and before "
                                      "MPI_Finalize");
+    }
+    return TDL_OK;
+}
+
+tdl_status check_usable(const void *handle) {
+    return handle ? check_running() : check_handle(handle);
+}
+
+static tdl_status check_communicator(MPI_Comm communicator) {
+    tdl_status status = check_running();
+    if (status) {
+        return status;
     }
     int joins_two_groups = 0;
     if (communicator == MPI_COMM_NULL || MPI_Comm_test_inter(communicator, &joins_two_groups) ||

@@ -51,6 +51,10 @@ tdl_status fail_out_of_memory(void);
 /* TDL_OK for a handle; for NULL, the failure that caused it. */
 tdl_status check_handle(const void *handle);
 
+/* The same for a grid or halo about to communicate, which MPI punishes with an abort once it has
+ * ended. */
+tdl_status check_usable(const void *handle);
+
 /* TDL_OK for MPI_SUCCESS. */
 tdl_status check_mpi(int code);
 

@@ -81,13 +81,40 @@ def check_that_one_ranks_error_reaches_all():
         mpi.allreduce(0, padded)
 
 
+def check_that_one_ranks_bad_argument_reaches_all():
+    grid = mpi.Grid(comm, np.array([comm.size]))
+    for call, good, bad, error in [
+        (lambda name: mpi.device(comm, name), "cpu", 0, TypeError),
+        (lambda op: mpi.allreduce(comm, 1, op), "sum", MPI.SUM, ValueError),
+        (lambda shape: mpi.Grid(comm, shape), 4, 4.0, TypeError),
+        (lambda ranks: mpi.Grid(comm, 4, ranks=ranks), 0, 2**40, ValueError),
+        (lambda name: grid.scatter([0] * comm.size, device=name), "cpu", "no", Exception),
+        (lambda root: grid.scatter([0] * comm.size, root=root), 0, None, TypeError),
+        (lambda root: grid.gather([0], root=root), 0, "0", TypeError),
+        (lambda width: mpi.Halo(grid, tdl.zeros(3), width), 1, 1.0, TypeError),
+    ]:
+        with pytest.raises(error):
+            call(bad if is_last else good)
+        call(good)
+
+
+def check_use_after_mpi_has_ended():
+    padded = tdl.zeros(3)
+    grid = mpi.Grid(comm, comm.size, periodic=True)
+    halo = mpi.Halo(grid, padded)
+    MPI.Finalize()
+    halo.begin(padded)
+    with pytest.raises(ValueError, match="MPI is not running"):
+        halo.end()
+    with pytest.raises(ValueError, match="MPI is not running"):
+        grid.gather([0])
+
+
 check_placement()
 check_halos_scatter_and_gather()
 check_allreduce()
 check_sort()
 check_that_one_ranks_error_reaches_all()
-
-# This one is freed after MPI has ended.
-survivor = mpi.Halo(mpi.Grid(comm, comm.size, periodic=True), tdl.zeros(3))
-MPI.Finalize()
+check_that_one_ranks_bad_argument_reaches_all()
+check_use_after_mpi_has_ended()
 print("passed")
