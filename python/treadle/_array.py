@@ -94,6 +94,12 @@ class Array(_core.Array):
         equal = self == value
         return isinstance(equal, Array) and bool(sys.modules["treadle"].any(equal))
 
+    def __divmod__(self, other: Any, /) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any, /) -> tuple[Array, Array]:
+        return other // self, other % self
+
     def __matmul__(self, other: Any, /) -> Array:
         return _core.matmul(self, other)
 

@@ -170,11 +170,15 @@ def diff(
     *,
     axis: int = -1,
     n: int = 1,
-    prepend: Array | None = None,
-    append: Array | None = None,
+    prepend: Array | complex | None = None,
+    append: Array | complex | None = None,
 ) -> Array:
     """Differences of neighbours along an axis, taken `n` times, after joining the two ends on."""
-    parts = [part for part in (prepend, x, append) if part is not None]
+    x = asarray(x)
+    parts = [asarray(part, device=x.device) for part in (prepend, x, append) if part is not None]
+    if -x.ndim <= axis < x.ndim:
+        layer = [1 if place == axis % x.ndim else extent for place, extent in enumerate(x.shape)]
+        parts = [part if part.ndim else _core.broadcast_to(part, layer) for part in parts]
     return _core.diff(_core.concat(parts, axis) if len(parts) > 1 else x, axis, n)
 
 

@@ -90,6 +90,7 @@ xp.matrix_transpose(x), xp.roll(x, 5), xp.roll(x, (1, -1), axis=(1, 2)), xp.roll
 xp.pad(k, 1), xp.pad(x, (1, 2), "reflect"), xp.pad(x[0], ((0, 1), (2, 0)), constant_values=7)
 xp.take(x, k[0, 0] % 3, axis=1), xp.take_along_axis(x, k % 4, axis=-1)
 xp.diff(x, n=2), xp.diff(x, axis=0, prepend=x, append=k)
+xp.diff(k, axis=1, prepend=0, append=2.5), divmod(k, 2), divmod(7, abs(k) + 1)
 xp.sum(k), xp.sum(k, axis=(0, 2), dtype=xp.int8, keepdims=True), xp.prod(x, axis=1), xp.mean(k)
 xp.min(x, axis=0), xp.max(x), xp.argmin(x), xp.argmax(k, axis=1, keepdims=True)
 xp.var(x, axis=2, correction=1), xp.std(x)
