@@ -60,7 +60,7 @@ static inline bool value_is_unknown(const value *v) {
 
 bool value_is_constant(const value *v);
 
-/* The same, but no longer a product to be fused. */
+/* The same, but never fused as a product. */
 value *value_named(lowering *l, value *v);
 
 /* Component `k` of a vec or mat, row-major; a scalar is each of its components. */
