@@ -38,8 +38,10 @@ def test_wrong_usage(root, tmp_path, words):
 
 
 def test_every_kernel_compiles(root, treadle):
-    for source in [*root.glob("bench/rows/*.tdl"), *root.glob("examples/**/*.tdl")]:
-        treadle("check", source)
+    """Files deeper in an example's folder are only imported."""
+    for pattern in ("bench/rows/*.tdl", "examples/*.tdl", "examples/*/*.tdl"):
+        for source in root.glob(pattern):
+            treadle("check", source)
 
 
 def test_the_ratio_pairs_rounds_with_the_fastest_peer():
