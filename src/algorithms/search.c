@@ -4,7 +4,9 @@
 enum {
     /* Pieces grow, so the work is a small multiple of what had to be looked at. */
     FIRST_PIECE = 1 << 14,
-    PIECE_GROWTH = 4
+    PIECE_GROWTH = 4,
+    /* Fewer elements do not repay making a table. */
+    LEAST_FOR_TABLE = 1 << 12
 };
 
 /* Brings both to their common type, as arrays. An integer that the other's type cannot hold is
@@ -51,7 +53,35 @@ tdl_array *tdl_searchsortedv(tdl_array *sorted, tdl_value queries, bool last, td
     return tdl_scope_return(scope, search(sorted, queries, last, sorter));
 }
 
+/* The choices are integers among the `span` from `lowest` on. */
+static tdl_array *find_in_table(tdl_array *elements, tdl_array *choices, int64_t lowest,
+                                int64_t span, bool invert) {
+    tdl_array *table = tdl_zeros(tdl_device_of(choices), TDL_U8, TDL_SHAPE(span));
+    tdl_array *places = tdl_sub(algorithm_cast(algorithm_flatten(choices), TDL_I64), lowest);
+    if (tdl_scatter(table, places, 1, 0, TDL_SCATTER_ASSIGN)) {
+        return NULL;
+    }
+    return tdl_map(algorithm_function(ALGORITHM_SEARCH, "is_marked"),
+                   algorithm_cast(elements, TDL_I64), table, lowest, invert);
+}
+
 static tdl_array *find_among(tdl_array *elements, tdl_array *choices, bool invert) {
+    if (!elements || !choices) {
+        return NULL;
+    }
+    /* Finding the range waits for the device, which costs nothing only on the host. */
+    if (dtype_kind_of(choices->view.dtype) == KIND_INTEGER && tdl_size(choices) > 0 &&
+        tdl_size(elements) >= LEAST_FOR_TABLE && algorithm_runs_on_host(choices->device)) {
+        int64_t lowest = 0;
+        int64_t highest = 0;
+        if (algorithm_range(choices, &lowest, &highest)) {
+            return NULL;
+        }
+        uint64_t reach = (uint64_t)highest - (uint64_t)lowest;
+        if (highest < INT64_MAX && reach < (uint64_t)tdl_size(elements)) {
+            return find_in_table(elements, choices, lowest, (int64_t)reach + 1, invert);
+        }
+    }
     tdl_array *sorted = tdl_sort(algorithm_flatten(choices), 0, false);
     return tdl_map(algorithm_function(ALGORITHM_SEARCH, "is_among"), elements, sorted, invert);
 }

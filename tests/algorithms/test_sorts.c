@@ -235,6 +235,11 @@ static void searches_find_the_first_and_last_place(void **state) {
     tdl_array *integers = VECTOR(TDL_I64, -1, INT64_MAX, 1LL << 62, 7);
     assert_array(tdl_isin(naturals, integers, false), TDL_BOOL, TDL_SHAPE(4), 0, 0, 0, 1);
     assert_array(tdl_isin(integers, naturals, true), TDL_BOOL, TDL_SHAPE(4), 1, 1, 1, 0);
+    tdl_array *many = tdl_sub(counted(TDL_I64, TDL_SHAPE(5000)), 2500);
+    tdl_array *few = VECTOR(TDL_I16, 7, -3, 7, 900);
+    assert_array(tdl_masked_select(many, tdl_isin(many, few, false)), TDL_I64, TDL_SHAPE(3), -3, 7,
+                 900);
+    assert_true(only_number_of(tdl_sum(tdl_isin(many, few, true), TDL_ALL_AXES)) == 4997);
     assert_refused(!tdl_searchsorted(counted(TDL_F32, TDL_SHAPE(2, 2)), 1, false), TDL_ERROR_VALUE,
                    "(2, 2)");
 }
