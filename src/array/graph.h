@@ -9,6 +9,7 @@
 #ifndef TREADLE_ARRAY_GRAPH_H
 #define TREADLE_ARRAY_GRAPH_H
 
+#include "base/hash.h"
 #include "runtime/module.h"
 #include "runtime/runtime.h"
 #include "runtime/view.h"
@@ -69,8 +70,15 @@ typedef enum graph_list {
 
 enum {
     GRAPH_SIGNATURE_DEPTH = 3,
-    GRAPH_REMEMBERED_CUTS = 16
+    GRAPH_REMEMBERED_CUTS = 16,
+    GRAPH_REMEMBERED_CALLS = 32
 };
+
+/* The type that a mapped function gives for operands of certain types. */
+typedef struct graph_call {
+    hash128 key;
+    tdl_dtype result;
+} graph_call;
 
 /* What all the nodes of one device share. */
 typedef struct graph {
@@ -81,6 +89,7 @@ typedef struct graph {
     int64_t settled_orphan_bytes; /* The least that has been held since the last relief. */
     uint32_t cuts[GRAPH_REMEMBERED_CUTS];
     unsigned cut_count;
+    graph_call calls[GRAPH_REMEMBERED_CALLS];
     struct tape *tape;    /* Reused by every evaluation. */
     tdl_module *formulas; /* formulas.tdl, once a program has needed it. */
 } graph;

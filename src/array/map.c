@@ -112,6 +112,31 @@ static tdl_status check_extents(const mapping *call) {
     return TDL_OK;
 }
 
+/* Finding the type lowers the whole function, which costs far more than a small launch. */
+static tdl_status find_result_type(const tdl_function *function, tdl_device *device_handle,
+                                   const mapping *call, tdl_dtype *dtype) {
+    uint64_t words[1 + LANG_MAX_PARAMETERS];
+    words[0] = function->entry.id;
+    for (int index = 0; index < call->count; index++) {
+        const lang_operand *type = &call->types[index];
+        words[1 + index] = (uint64_t)type->dtype << 16 | (uint64_t)type->rank << 2 |
+                           (uint64_t)type->is_array << 1 | (uint64_t)type->is_weak;
+    }
+    hash128 key = hash_bytes_128(words, (1 + (size_t)call->count) * sizeof *words);
+    tdl_status status = TDL_OK;
+    runtime_lock(device_handle);
+    graph *owner = device_handle->graph; /* It holds the operands, so it exists. */
+    graph_call *known = &owner->calls[key.low % GRAPH_REMEMBERED_CALLS];
+    if (known->result && known->key.low == key.low && known->key.high == key.high) {
+        *dtype = known->result;
+    } else {
+        status = lang_call_type(function->entry.function, call->types, call->count, dtype);
+        *known = (graph_call){key, status ? TDL_NO_DTYPE : *dtype};
+    }
+    runtime_unlock(device_handle);
+    return status;
+}
+
 static tdl_array *map(tdl_function *function, tdl_device *device_handle, mapping *call) {
     tdl_status status = TDL_OK;
     for (int index = 0; !status && index < call->count; index++) {
@@ -119,8 +144,7 @@ static tdl_array *map(tdl_function *function, tdl_device *device_handle, mapping
         status = is_array ? match_array(call, index) : match_number(call, index);
     }
     tdl_dtype dtype = TDL_NO_DTYPE;
-    status = status ? status
-                    : lang_call_type(function->entry.function, call->types, call->count, &dtype);
+    status = status ? status : find_result_type(function, device_handle, call, &dtype);
     if (status == TDL_ERROR_SOURCE) {
         /* The module compiles, so it is the arguments that do not suit it. */
         error_set(TDL_ERROR_TYPE, "%s", tdl_error());

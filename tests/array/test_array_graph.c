@@ -370,6 +370,22 @@ static void a_deep_chain_of_views_of_many_axes_is_cut(void **state) {
     assert_true(only_number_of(tdl_all(tdl_equal(x, start), TDL_ALL_AXES)));
 }
 
+static void a_mapped_function_gives_the_type_of_each_call(void **state) {
+    (void)state;
+    const char *sources[] = {"auto f(auto x) { return x + x; }",
+                             "bool f(auto x) { return x > 0; }"};
+    for (int round = 0; round < 4; round++) {
+        tdl_module *module = tdl_module_parse("f.tdl", sources[round % 2]);
+        tdl_function *f = tdl_module_function(module, "f");
+        for (int call = 0; call < 4; call++) {
+            tdl_dtype dtype = call % 2 ? TDL_F32 : TDL_I64;
+            assert_int_equal(tdl_dtype_of(tdl_map(f, VECTOR(dtype, 3))),
+                             round % 2 ? TDL_BOOL : dtype);
+        }
+        tdl_module_free(module);
+    }
+}
+
 static void looking_at_each_step_does_not_repeat_the_history(void **state) {
     (void)state;
     enum {
@@ -456,6 +472,7 @@ int main(void) {
         ARRAY_TEST(results_do_not_keep_every_operand_alive),
         ARRAY_TEST(chains_of_gathers_and_guarded_joins_are_cut),
         ARRAY_TEST(a_deep_chain_of_views_of_many_axes_is_cut),
+        ARRAY_TEST(a_mapped_function_gives_the_type_of_each_call),
         ARRAY_TEST(looking_at_each_step_does_not_repeat_the_history),
         ARRAY_TEST(a_repeated_expression_larger_than_its_inputs_is_not_stored),
         ARRAY_TEST(many_writes_detach_many_readers_at_once),
