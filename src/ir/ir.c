@@ -105,6 +105,20 @@ int64_t ir_constant_offset(const ir_op *array, ir_op *const *indices) {
     return offset;
 }
 
+ir_scalar ir_atomic_neutral(ir_atomic_kind kind, ir_type type) {
+    switch (kind) {
+    case IR_ATOMIC_MIN:
+        return ir_scalar_highest(type);
+    case IR_ATOMIC_MAX:
+        return ir_scalar_lowest(type);
+    case IR_ATOMIC_AND:
+        return ir_scalar_from_bits(type, UINT64_MAX);
+    default:
+        /* Of the two zeros, only the negative one changes nothing that it is added to. */
+        return ir_scalar_convert(type, IR_F64, (ir_scalar){.f64 = -0.0});
+    }
+}
+
 void ir_message_format(text *out, const ir_message *message, const ir_type *types,
                        const ir_scalar *values) {
     for (int i = 0; i < message->value_count; i++) {

@@ -233,6 +233,9 @@ int64_t ir_array_size(const ir_op *array);
  * range. */
 int64_t ir_constant_offset(const ir_op *array, ir_op *const *indices);
 
+/* The value with which an atomic from IR_ATOMIC_ADD to IR_ATOMIC_XOR changes nothing. */
+ir_scalar ir_atomic_neutral(ir_atomic_kind kind, ir_type type);
+
 /* Appends the message with its values, whose types are `types`. */
 void ir_message_format(text *out, const ir_message *message, const ir_type *types,
                        const ir_scalar *values);

@@ -3,23 +3,8 @@
 
 #include <string.h>
 
-static ir_scalar neutral_element(const cpu_copied_array *array) {
-    ir_type type = (ir_type)array->type;
-    switch (array->kind) {
-    case IR_ATOMIC_MIN:
-        return ir_scalar_highest(type);
-    case IR_ATOMIC_MAX:
-        return ir_scalar_lowest(type);
-    case IR_ATOMIC_AND:
-        return ir_scalar_from_bits(type, UINT64_MAX);
-    default:
-        /* Of the two zeros, only the negative one changes nothing that it is added to. */
-        return ir_scalar_convert(type, IR_F64, (ir_scalar){.f64 = -0.0});
-    }
-}
-
 void cpu_copy_clear(const cpu_copied_array *array, void *copy, size_t count) {
-    ir_scalar neutral = neutral_element(array);
+    ir_scalar neutral = ir_atomic_neutral((ir_atomic_kind)array->kind, (ir_type)array->type);
     size_t filled = (size_t)ir_type_size((ir_type)array->type);
     size_t total = count * filled;
     memcpy(copy, &neutral, filled);
@@ -72,5 +57,6 @@ void cpu_copy_merge(const cpu_copied_array *array, void *into, const void *copy,
     static void (*const merges[IR_TYPE_COUNT])(int, void *, const void *, size_t, uint64_t) = {
         [IR_I32] = merge_i32, [IR_U32] = merge_u32, [IR_I64] = merge_i64,
         [IR_U64] = merge_u64, [IR_F32] = merge_f32, [IR_F64] = merge_f64};
-    merges[array->type](array->kind, into, copy, count, neutral_element(array).u);
+    merges[array->type](array->kind, into, copy, count,
+                        ir_atomic_neutral((ir_atomic_kind)array->kind, (ir_type)array->type).u);
 }

@@ -149,6 +149,9 @@ typedef struct memory_span {
 ll_value emit_span_load(emitter *e, memory_span span, int count);
 void emit_span_store(emitter *e, memory_span span, ll_value elements);
 
+/* Takes elements from the two halves in turn, a register at a time; or undoes that. */
+ll_value emit_zip(emitter *e, ll_value vector, bool undoes);
+
 /* From `rows` vectors laid end to end, to their elements taken in turn: a transposition. */
 ll_value emit_interleave(emitter *e, ll_value vector, int rows);
 

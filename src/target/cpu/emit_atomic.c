@@ -172,20 +172,6 @@ static void update_all_lanes_plainly(emitter *e, const ir_op *atomic) {
     }
 }
 
-static ir_scalar neutral_of(const ir_op *atomic) {
-    ir_type type = element_of(atomic);
-    switch (atomic->index) {
-    case IR_ATOMIC_MIN:
-        return ir_scalar_highest(type);
-    case IR_ATOMIC_MAX:
-        return ir_scalar_lowest(type);
-    case IR_ATOMIC_AND:
-        return ir_scalar_from_bits(type, UINT64_MAX);
-    default:
-        return ir_scalar_convert(type, IR_F64, (ir_scalar){.f64 = -0.0});
-    }
-}
-
 /* Lanes that add to one integer take their turns in a register, and the counter is updated once. */
 static ll_value add_to_counter(emitter *e, const ir_op *atomic) {
     ll_writer *w = e->w;
@@ -214,8 +200,9 @@ static void update_without_result(emitter *e, const ir_op *atomic) {
         (!ir_is_float(element_of(atomic)) || ir_opcode_is(opcode, IR_ON_FLOAT))) {
         atomic_operands operands = {.address =
                                         address_at(e, atomic, emit_first(e, atomic->operands[1]))};
-        operands.value = emit_lane_reduction(e, opcode, element_of(atomic),
-                                             emit_vector(e, value_of(atomic)), neutral_of(atomic));
+        operands.value = emit_lane_reduction(
+            e, opcode, element_of(atomic), emit_vector(e, value_of(atomic)),
+            ir_atomic_neutral((ir_atomic_kind)atomic->index, element_of(atomic)));
         update(e, atomic, operands);
     } else if (e->mask.lanes.name || e->program->schedule.is_large) {
         update_each_lane(e, atomic);

@@ -113,27 +113,6 @@ static void prefetch_next(emitter *e, record_places places, ll_value address) {
             ll_integer(e->w, LL_I32, 3), ll_integer(e->w, LL_I32, 1));
 }
 
-/* Puts the even elements before the odd ones, a register at a time. */
-static ll_value unzip(emitter *e, ll_value vector) {
-    ll_writer *w = e->w;
-    int half = vector.type.lanes / 2;
-    int lanes = 8 * e->variant->vector_bytes / vector.type.bits;
-    lanes = lanes < half ? lanes : half;
-    int64_t *order = ARENA_ARRAY(e->memory, int64_t, 2 * lanes);
-    for (int i = 0; i < 2 * lanes; i++) {
-        order[i] = 2 * (i % lanes) + i / lanes;
-    }
-    int pairs = half / lanes;
-    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, 2 * pairs);
-    for (int pair = 0; pair < pairs; pair++) {
-        ll_value low = ll_slice(w, vector, 2 * pair * lanes, lanes);
-        ll_value high = ll_slice(w, vector, (2 * pair + 1) * lanes, lanes);
-        parts[pair] = ll_shuffle(w, low, high, order, lanes);
-        parts[pairs + pair] = ll_shuffle(w, low, high, order + lanes, lanes);
-    }
-    return ll_concatenate(w, parts, 2 * pairs);
-}
-
 /* Gives the records' first elements, then their second, and so on. */
 static ll_value load_record(emitter *e, record_places places, int64_t offset, int length) {
     const ir_op *array = places.access->operands[0];
@@ -146,7 +125,7 @@ static ll_value load_record(emitter *e, record_places places, int64_t offset, in
     }
     ll_value all = ll_opaque(e->w, ll_concatenate(e->w, records, e->lanes));
     for (int left = length; left > 1; left /= 2) {
-        all = unzip(e, all);
+        all = emit_zip(e, all, true);
     }
     return all;
 }

@@ -147,22 +147,25 @@ void emit_span_store(emitter *e, memory_span span, ll_value elements) {
     }
 }
 
-/* Takes elements from the two halves in turn, a register at a time. */
-static ll_value zip_halves(emitter *e, ll_value vector) {
+ll_value emit_zip(emitter *e, ll_value vector, bool undoes) {
     ll_writer *w = e->w;
     int half = vector.type.lanes / 2;
     int lanes = 8 * e->variant->vector_bytes / vector.type.bits;
     lanes = lanes < half ? lanes : half;
     int64_t *order = ARENA_ARRAY(e->memory, int64_t, 2 * lanes);
     for (int i = 0; i < 2 * lanes; i++) {
-        order[i] = i / 2 + i % 2 * lanes;
+        order[i] = undoes ? 2 * (i % lanes) + i / lanes : i / 2 + i % 2 * lanes;
     }
     ll_value *parts = ARENA_ARRAY(e->memory, ll_value, 2 * half / lanes);
     for (int first = 0; first < half; first += lanes) {
-        ll_value low = ll_slice(w, vector, first, lanes);
-        ll_value high = ll_slice(w, vector, half + first, lanes);
-        parts[2 * first / lanes] = ll_shuffle(w, low, high, order, lanes);
-        parts[2 * first / lanes + 1] = ll_shuffle(w, low, high, order + lanes, lanes);
+        int apart[2] = {first, half + first};
+        int together[2] = {2 * first, 2 * first + lanes};
+        const int *from = undoes ? together : apart;
+        const int *to = undoes ? apart : together;
+        ll_value low = ll_slice(w, vector, from[0], lanes);
+        ll_value high = ll_slice(w, vector, from[1], lanes);
+        parts[to[0] / lanes] = ll_shuffle(w, low, high, order, lanes);
+        parts[to[1] / lanes] = ll_shuffle(w, low, high, order + lanes, lanes);
     }
     /* For AArch64, LLVM 19 never finishes merging several rounds of these. */
     for (int i = 0; i < 2 * half / lanes && e->variant->is_arm; i++) {
@@ -175,7 +178,7 @@ ll_value emit_interleave(emitter *e, ll_value vector, int rows) {
     int total = vector.type.lanes;
     if (vector.type.bits > 1 && (total & (total - 1)) == 0) {
         for (; rows > 1; rows /= 2) {
-            vector = zip_halves(e, vector);
+            vector = emit_zip(e, vector, false);
         }
         return vector;
     }
