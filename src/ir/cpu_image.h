@@ -24,7 +24,8 @@ typedef enum cpu_call_word {
     CPU_CALL_IS_MERGING, /* 1 in the call that follows all others, for an image that `merges`. */
     CPU_CALL_GROUPS,     /* A word for each axis of a raw launch. */
     CPU_CALL_IS_STREAMING = CPU_CALL_GROUPS + IR_GRID_AXES, /* The data exceeds the last cache. */
-    CPU_CALL_IS_ALONE, /* No other worker runs, so atomics can be plain operations. */
+    CPU_CALL_PREFETCH_BYTES, /* How far ahead of its loads a row is prefetched. */
+    CPU_CALL_IS_ALONE,       /* No other worker runs, so atomics can be plain operations. */
     CPU_CALL_SCRATCH,  /* The address of this worker's `scratch_bytes`, aligned to a cache line. */
     CPU_CALL_PARTIALS, /* Likewise of `partial_bytes`, which all workers share. */
     CPU_CALL_COPIES,   /* For each of `copied`: element 0 of memory of this worker's own, or 0. */

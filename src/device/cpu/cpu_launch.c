@@ -9,6 +9,9 @@ enum {
     WORKER_NANOSECONDS = 3000, /* The least work that repays involving one more thread. */
     CHUNK_NANOSECONDS = 1500,
     CHUNKS_PER_WORKER = 32,
+    PREFETCH_BYTES = 4096,
+    /* Less data is likely to be cached, and asking for a page past its end costs a table walk. */
+    LEAST_PREFETCHED_BYTES = 256 << 10,
     TURNING_BYTES = 1 << 20,    /* For each worker. */
     MAX_COPY_BYTES = 256 << 20, /* Of all workers together. */
     ELEMENTS_PER_ATOMIC = 4,    /* Clearing and merging this many costs less than one atomic. */
@@ -233,7 +236,9 @@ tdl_status cpu_launch(device *self, device_code *code, const device_launch *laun
     memcpy(&call[CPU_CALL_GROUPS], launch->groups, sizeof launch->groups);
     call[CPU_CALL_END_CHUNK] = 1;
     call[CPU_CALL_IS_MERGING] = 0;
-    call[CPU_CALL_IS_STREAMING] = steps * image->step_bytes > cpu->last_cache_bytes;
+    double bytes = steps * image->step_bytes;
+    call[CPU_CALL_IS_STREAMING] = bytes > cpu->last_cache_bytes;
+    call[CPU_CALL_PREFETCH_BYTES] = bytes < LEAST_PREFETCHED_BYTES ? 0 : PREFETCH_BYTES;
     call[CPU_CALL_IS_ALONE] = 1;
     call[CPU_CALL_PARTIALS] = (uintptr_t)cpu->scratch.bytes;
     call[CPU_CALL_SCRATCH] = (uintptr_t)cpu->scratch.bytes + image->partial_bytes;

@@ -65,6 +65,7 @@ typedef struct emitter {
     emitted_array *arrays; /* By id. */
     lane_mask mask;
     spilled_indices last_spill;
+    ll_value prefetch_bytes;
     ll_value streaming_mask;        /* An address that has none of these bits is streamed to. */
     ll_value buffers[EMIT_BUFFERS]; /* Stack space for a vector each. */
 } emitter;

@@ -6,7 +6,6 @@
 #include "target/cpu/emit.h"
 
 enum {
-    PREFETCH_BYTES = 4096,
     COLUMN_PREFETCH_BYTES = 256,
     FIRST_CACHE = 3, /* As llvm.prefetch numbers them. */
     SECOND_CACHE = 2,
@@ -218,10 +217,11 @@ static void prefetch(emitter *e, const access_plan *plan, ll_value address) {
     /* Rows that are all tail are short, and follow one another closely. */
     bool is_only_tail = e->mask.is_tail && e->program->schedule.has_full_body;
     int bytes = is_only_tail ? 1 : plan->window * ir_type_size(plan->array->type);
-    int distance = plan->lowest < plan->group->lowest ? -PREFETCH_BYTES : PREFETCH_BYTES;
-
+    int direction = plan->lowest < plan->group->lowest ? -1 : 1;
+    ll_value ahead =
+        ll_offset(e->w, address, LL_I8, ll_binary_with(e->w, "mul", e->prefetch_bytes, direction));
     for (int byte = 0; byte < bytes; byte += CPU_CACHE_LINE) {
-        prefetch_line(e, address, distance + byte, FIRST_CACHE);
+        prefetch_line(e, ahead, byte, FIRST_CACHE);
     }
 }
 

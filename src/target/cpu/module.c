@@ -171,6 +171,7 @@ static void begin_function(emitter *e, const ir_op *groups) {
                 e->w, ll_with_lanes(LL_I64, e->lanes > MOST_MASK_BITS ? e->lanes : MOST_MASK_BITS))
                 .address;
     }
+    e->prefetch_bytes = read_word(e, true, CPU_CALL_PREFETCH_BYTES, LL_I64);
     ll_value streams = read_word(e, true, CPU_CALL_IS_STREAMING, LL_I64);
     e->streaming_mask = ll_select(e->w, ll_compare_with(e->w, "ne", streams, 0),
                                   ll_integer(e->w, LL_I64, e->variant->vector_bytes - 1),
