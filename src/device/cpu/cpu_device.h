@@ -15,7 +15,6 @@ typedef struct cpu_workspace {
 typedef struct cpu_device {
     device base;
     thread_pool *pool;
-    bool ran_forward; /* Of the latest launch on much data. */
     int pool_threads;
     double last_cache_bytes;
     cpu_workspace scratch; /* The partial results, then each worker's scratch memory. */

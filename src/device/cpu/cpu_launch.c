@@ -9,10 +9,10 @@ enum {
     WORKER_NANOSECONDS = 3000, /* The least work that repays involving one more thread. */
     CHUNK_NANOSECONDS = 1500,
     CHUNKS_PER_WORKER = 32,
-    PREFETCH_BYTES = 4096,
+    PREFETCH_FROM_CACHE = 2048, /* Bytes ahead. */
+    PREFETCH_FROM_MEMORY = 8192,
     /* Less data is likely to be cached, and asking for a page past its end costs a table walk. */
     LEAST_PREFETCHED_BYTES = 256 << 10,
-    TURNING_BYTES = 1 << 20,    /* For each worker. */
     MAX_COPY_BYTES = 256 << 20, /* Of all workers together. */
     ELEMENTS_PER_ATOMIC = 4,    /* Clearing and merging this many costs less than one atomic. */
     MERGE_CHUNK = 16384         /* Elements. */
@@ -92,22 +92,6 @@ static void run_chunks(void *context, int worker, int64_t first, int64_t end) {
     finish_streaming(call);
 }
 
-/* The chunk as far from the end of its worker's share as `chunk` is from the start. */
-static int64_t mirror_chunk(const launch_job *job, int64_t chunk) {
-    uint64_t shift = job->call[CPU_CALL_CHUNK_SHIFT];
-    int64_t owner = ((chunk + 1) * job->workers - 1) >> shift;
-    int64_t first = (owner << shift) / job->workers;
-    int64_t end = ((owner + 1) << shift) / job->workers;
-    return first + (end - 1 - chunk);
-}
-
-static void run_chunks_backward(void *context, int worker, int64_t first, int64_t end) {
-    for (int64_t chunk = first; chunk < end; chunk++) {
-        int64_t mirrored = mirror_chunk(context, chunk);
-        run_chunks(context, worker, mirrored, mirrored + 1);
-    }
-}
-
 /* Copies are an optimisation, so without memory for them the launch uses true atomics. */
 static void plan_copies(launch_job *job, const device_launch *launch, double steps) {
     const cpu_image *image = &job->code->image;
@@ -161,16 +145,6 @@ static void merge_copies(launch_job *job) {
     }
 }
 
-/* Launches on more data than a core's cache holds take their chunks in alternate directions, so
- * that each starts with what the one before it touched last, rather than with what it evicted. */
-static thread_pool_job choose_direction(const launch_job *job, double steps) {
-    if (steps * job->code->image.step_bytes < (double)job->workers * TURNING_BYTES) {
-        return run_chunks;
-    }
-    job->cpu->ran_forward = !job->cpu->ran_forward;
-    return job->cpu->ran_forward ? run_chunks : run_chunks_backward;
-}
-
 static void run_in_parallel(launch_job *job, uint64_t *call, const device_launch *launch,
                             double steps, double nanoseconds) {
     int shift = 1;
@@ -181,7 +155,7 @@ static void run_in_parallel(launch_job *job, uint64_t *call, const device_launch
     call[CPU_CALL_CHUNK_SHIFT] = (uint64_t)shift;
     call[CPU_CALL_IS_ALONE] = 0;
     plan_copies(job, launch, steps);
-    cpu_run_job(job->cpu, job->workers, (int64_t)1 << shift, choose_direction(job, steps), job);
+    cpu_run_job(job->cpu, job->workers, (int64_t)1 << shift, run_chunks, job);
     if (job->copy_bytes) {
         merge_copies(job);
     }
@@ -206,6 +180,13 @@ static int count_workers(const cpu_device *cpu, double vectors, double nanosecon
     double workers = nanoseconds * (1.0 / WORKER_NANOSECONDS);
     workers = workers < vectors ? workers : vectors;
     return workers < 2 ? 1 : workers < cpu->base.threads ? (int)workers : cpu->base.threads;
+}
+
+static uint64_t prefetch_distance(const cpu_device *cpu, double bytes) {
+    if (bytes < LEAST_PREFETCHED_BYTES) {
+        return 0;
+    }
+    return bytes < 0.75 * cpu->last_cache_bytes ? PREFETCH_FROM_CACHE : PREFETCH_FROM_MEMORY;
 }
 
 static void gather_arguments(device_code *code, const device_launch *launch) {
@@ -238,7 +219,7 @@ tdl_status cpu_launch(device *self, device_code *code, const device_launch *laun
     call[CPU_CALL_IS_MERGING] = 0;
     double bytes = steps * image->step_bytes;
     call[CPU_CALL_IS_STREAMING] = bytes > cpu->last_cache_bytes;
-    call[CPU_CALL_PREFETCH_BYTES] = bytes < LEAST_PREFETCHED_BYTES ? 0 : PREFETCH_BYTES;
+    call[CPU_CALL_PREFETCH_BYTES] = prefetch_distance(cpu, bytes);
     call[CPU_CALL_IS_ALONE] = 1;
     call[CPU_CALL_PARTIALS] = (uintptr_t)cpu->scratch.bytes;
     call[CPU_CALL_SCRATCH] = (uintptr_t)cpu->scratch.bytes + image->partial_bytes;
