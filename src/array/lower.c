@@ -206,15 +206,6 @@ lowering *lower_begin(const tape *record, ir_builder *ir, program_builder *progr
     return state;
 }
 
-element lower_value_at(const lowering *state, ir_op *const *indices) {
-    lowered_copy copy = {0};
-    for (int axis = 0; axis < state->record->loop_count; axis++) {
-        copy.indices[axis] = indices[axis];
-    }
-    lower_steps(state, &copy);
-    return copy.values[state->record->result];
-}
-
 static void lower_body(lowering *state) {
     const tape *record = state->record;
     arena *memory = state->builder.ir->memory;

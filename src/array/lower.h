@@ -25,9 +25,6 @@ typedef struct lowering {
 /* Declares the tape's parameters. */
 lowering *lower_begin(const tape *record, ir_builder *ir, program_builder *program);
 
-/* Computes the result of a tape that tape_record_view made, where the builder stands. */
-element lower_value_at(const lowering *state, ir_op *const *indices);
-
 /* The loop's indices, from the arguments of the current region, which has none for the skipped
  * axes. Those, and the computed ones, get NULL. */
 void lower_find_indices(const lowering *state, int copy, uint64_t skipped_axes, ir_op **indices);

@@ -132,7 +132,6 @@ typedef struct tape {
     bool has_fixed_rows; /* The extent of the last loop axis is a constant. */
     bool any_order;
     tape_term extent_terms[TAPE_LOOP_AXES];
-    int result; /* Of tape_record_view; else 0. */
     int step_count;
     int access_count;
     int parameter_count;
@@ -189,10 +188,6 @@ void tape_begin(tape *record, graph *owner, const piece *first, uint64_t write, 
 
 /* Records a piece that has that box. After a failure, the tape must begin again. */
 tape_outcome tape_record(tape *record, const piece *part);
-
-/* Begins a tape that stores nothing. Its axes are those of a view of `node`, and step `result` is
- * the element at their indices. */
-tape_outcome tape_record_view(tape *record, graph_node *node, const view *part);
 
 /* A lazy operand whose evaluation would about halve a tape that was too large, or NULL. */
 graph_node *tape_halving_node(const tape *record);

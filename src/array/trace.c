@@ -588,23 +588,6 @@ tape_outcome tape_record(tape *record, const piece *part) {
     return record->outcome;
 }
 
-tape_outcome tape_record_view(tape *record, graph_node *node, const view *part) {
-    const piece whole = {.source = node, .is_recipe = true};
-    tape_begin(record, node->owner, &whole, 0, false);
-    record->current = &whole;
-    record->loop_count = part->rank;
-    record->axis_count = part->rank;
-    int64_t *strides = take_words(record, part->rank);
-    for (int axis = 0; axis < part->rank; axis++) {
-        record->extents[axis] = part->extents[axis];
-        strides[axis] = part->extents[axis] > 1 ? part->strides[axis] : 0;
-    }
-    tape_position at = {0, strides, part->rank};
-    record->result = trace_node(record, node, part->dtype, part->offset, at);
-    record->current = NULL;
-    return record->outcome;
-}
-
 graph_node *tape_halving_node(const tape *record) {
     const tape_instance *best = NULL;
     int half = record->step_count / 2;

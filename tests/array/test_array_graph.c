@@ -1,6 +1,5 @@
 /* What fuses, what is written when, and how a growing graph is cut, by the device's counters. */
 #include "array/fixture.h"
-#include "array/fused.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -83,32 +82,6 @@ static void several_outputs_share_a_pass(void **state) {
     assert_ok(tdl_eval(next, total, shared, next, x));
     assert_work(1, 3);
     assert_array(centred, TDL_I64, TDL_SHAPE(5), -29, -28, -25, -20, -13);
-}
-
-static void an_expression_fuses_into_a_kernel(void **state) {
-    (void)state;
-    tdl_module *module = tdl_module_parse(
-        "fused.tdl", "kernel run<T>(T y[h, w], i32 skip, const T x[h, w], T start) {\n"
-                     "    foreach (i : h) {\n"
-                     "        T total = start;\n"
-                     "        for (j : skip..w) { total += x[i, j]; y[i, j] = total; }\n"
-                     "    }\n"
-                     "}\n");
-    tdl_kernel *kernel = tdl_module_kernel(module, "run");
-    tdl_array *y = tdl_zeros(here, TDL_C64, TDL_SHAPE(2, 3));
-    tdl_array *x = tdl_mul(tdl_roll(tdl_transpose(counted(TDL_F32, TDL_SHAPE(3, 2))), 1, 1), 1 + I);
-    const tdl_shape none = {0};
-    tdl_value arguments[] = {TDL_VALUE(y), TDL_VALUE(0), TDL_VALUE(x), TDL_VALUE(10)};
-    counters_reset();
-    assert_ok(array_launch_fused(kernel, none, none, arguments, LENGTH(arguments), 2));
-    assert_work(1, 0);
-    assert_array(y, TDL_C64, TDL_SHAPE(2, 3), 14 + 4 * I, 14 + 4 * I, 16 + 6 * I, 15 + 5 * I,
-                 16 + 6 * I, 19 + 9 * I);
-    /* This one reads what the kernel writes, and so is evaluated first. */
-    arguments[2] = TDL_VALUE(tdl_astype(tdl_imag(tdl_flip(y, TDL_AXES(1))), TDL_C64));
-    assert_ok(array_launch_fused(kernel, none, none, arguments, LENGTH(arguments), 2));
-    assert_array(y, TDL_C64, TDL_SHAPE(2, 3), 16, 20, 24, 19, 25, 30);
-    tdl_module_free(module);
 }
 
 static void repeated_work_is_stored_only_if_costly(void **state) {
@@ -458,7 +431,6 @@ int main(void) {
         EVERY_DEVICE_TEST(a_join_of_expressions_is_one_task_and_one_buffer),
         ARRAY_TEST(everything_fuses),
         ARRAY_TEST(several_outputs_share_a_pass),
-        ARRAY_TEST(an_expression_fuses_into_a_kernel),
         ARRAY_TEST(repeated_work_is_stored_only_if_costly),
         ARRAY_TEST(assigning_makes_no_temporary_unless_the_two_overlap),
         ARRAY_TEST(writing_changes_no_earlier_expression),
