@@ -199,7 +199,7 @@ static void lower_steps(const lowering *state, lowered_copy *copy) {
     }
 }
 
-lowering *lower_begin(const tape *record, ir_builder *ir, program_builder *program) {
+static lowering *lower_begin(const tape *record, ir_builder *ir, program_builder *program) {
     lowering *state = ARENA_NEW(ir->memory, lowering);
     *state = (lowering){.record = record, .builder = {ir, program, record->owner}, .copy_count = 1};
     declare_parameters(state);

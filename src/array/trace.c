@@ -525,7 +525,6 @@ void tape_begin(tape *record, graph *owner, const piece *first, uint64_t write, 
     record->unrolled_axis = TAPE_NONE;
     record->has_fixed_rows = false;
     record->any_order = false;
-    record->result = 0;
     record->step_count = 0;
     record->access_count = 0;
     record->function_count = 0;
