@@ -150,11 +150,16 @@ typedef struct memory_span {
 ll_value emit_span_load(emitter *e, memory_span span, int count);
 void emit_span_store(emitter *e, memory_span span, ll_value elements);
 
-/* Takes elements from the two halves in turn, a register at a time; or undoes that. */
-ll_value emit_zip(emitter *e, ll_value vector, bool undoes);
+/* emit_transposes.c */
 
-/* From `rows` vectors laid end to end, to their elements taken in turn: a transposition. */
-ll_value emit_interleave(emitter *e, ll_value vector, int rows);
+/* From `fields` vectors laid end to end, to their elements taken in turn. */
+ll_value emit_interleave(emitter *e, ll_value vector, int fields);
+
+/* The inverse, for a length that is a power of two. */
+ll_value emit_deinterleave(emitter *e, ll_value vector, int fields);
+
+/* Whether those two take AVX2's way, which is far better than LLVM's for a single shuffle. */
+bool emit_transposes_by_halves(const emitter *e, ll_type all, int fields);
 
 /* emit_gather.c */
 

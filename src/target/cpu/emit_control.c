@@ -9,7 +9,8 @@
 
 enum {
     WEIGHT_WORTH_SKIPPING = 16,
-    REGISTERS_WORTH_SKIPPING = 4,
+    REGISTERS_WORTH_SKIPPING = 2,
+    DEEPEST_LOGIC = 8,
     LONGEST_BLOCK = 400,         /* Instructions. */
     LARGEST_UNMASKED_COPY = 300, /* In operations; and of all such copies together. */
     UNMASKED_COPY_BUDGET = 400
@@ -130,23 +131,12 @@ static void require_lanes(control *c, int drain) {
     e->mask.may_be_empty = false;
 }
 
-/* Most trips of a loop lose no lane, and need not blend results that fill many registers. */
-static bool is_costly_loop_exit(const control *c, const ir_op *exit) {
-    const emitter *e = c->e;
-    int registers = e->lanes * e->program->schedule.cost.element_bytes / e->variant->vector_bytes;
-    return splits(c, exit) && c->loop_depth > c->targets[exit->target->id]->loop_depth &&
-           exit->operand_count > 0 && registers >= REGISTERS_WORTH_SKIPPING;
-}
-
 static void emit_exit(control *c, const ir_op *exit, int drain) {
     emitter *e = c->e;
     exit_target *target = c->targets[exit->target->id];
     bool others_may_wait = target->has_arrivals || c->loop_depth > target->loop_depth;
     /* An exit that takes all lanes or none may be reached after they have taken another. */
     if (e->mask.may_be_empty && !splits(c, exit) && (others_may_wait || !splits(c, exit->target))) {
-        require_lanes(c, drain);
-    }
-    if (e->mask.may_be_empty && is_costly_loop_exit(c, exit)) {
         require_lanes(c, drain);
     }
     for (int i = 0; i < exit->operand_count; i++) {
@@ -232,7 +222,7 @@ static bool tests_bounds(const emitter *e, const ir_op *test, int depth) {
                cpu_steps_of(&e->facts, test->operands[1]).is_linear && test->opcode != IR_EQ;
     }
     bool is_logic = test->opcode == IR_AND || test->opcode == IR_OR || test->opcode == IR_NOT;
-    return is_logic && depth < 8 && tests_bounds(e, test->operands[0], depth + 1) &&
+    return is_logic && depth < DEEPEST_LOGIC && tests_bounds(e, test->operands[0], depth + 1) &&
            tests_bounds(e, test->operands[test->operand_count - 1], depth + 1);
 }
 
@@ -313,6 +303,77 @@ static void emit_regions(control *c, const ir_op *op, int outer_drain) {
                   : entry;
 }
 
+/* Whether the `if` does nothing on one side, and on `side` leaves a loop with results that are
+ * costly to blend. */
+static bool is_costly_loop_exit(const control *c, const ir_op *branch, int side) {
+    const emitter *e = c->e;
+    if (branch->opcode != IR_IF || branch->result_count > 0 ||
+        !emit_varies(e, branch->operands[0])) {
+        return false;
+    }
+    const ir_op *exit = branch->regions[side].last;
+    const ir_op *other = branch->regions[IR_THEN + IR_ELSE - side].first;
+    if (exit->opcode != IR_EXIT || exit->target == branch || other->opcode != IR_EXIT ||
+        other->target != branch) {
+        return false;
+    }
+    int registers = e->lanes * e->program->schedule.cost.element_bytes / e->variant->vector_bytes;
+    return c->loop_depth > c->targets[exit->target->id]->loop_depth &&
+           registers * exit->operand_count >= REGISTERS_WORTH_SKIPPING;
+}
+
+/* Goes to `found` if the test has the value `wanted` in an active lane. Uniform parts of the test,
+ * such as a limit on the trips, take scalar branches. */
+static void branch_if_any(emitter *e, const ir_op *test, bool wanted, int found, int depth) {
+    ll_writer *w = e->w;
+    bool goes_deeper = depth < DEEPEST_LOGIC && emit_varies(e, test);
+    if (goes_deeper && test->opcode == IR_NOT) {
+        branch_if_any(e, test->operands[0], !wanted, found, depth + 1);
+        return;
+    }
+    if (goes_deeper && test->opcode == (wanted ? IR_OR : IR_AND) &&
+        !(emit_varies(e, test->operands[0]) && emit_varies(e, test->operands[1]))) {
+        branch_if_any(e, test->operands[0], wanted, found, depth + 1);
+        branch_if_any(e, test->operands[1], wanted, found, depth + 1);
+        return;
+    }
+    ll_value value = emit_varies(e, test) ? emit_vector(e, test) : emit_first(e, test);
+    value = wanted ? value : ll_not(w, value);
+    if (emit_varies(e, test)) {
+        value = ll_any(w, ll_binary(w, "and", active_lanes(e), value));
+    }
+    ll_leave_if(w, value, found);
+}
+
+/* Most trips of a loop lose no lane, and need touch neither its results nor its mask. */
+static void emit_rare_exit(control *c, const ir_op *branch, int side, int drain) {
+    emitter *e = c->e;
+    bool may_be_empty = e->mask.may_be_empty;
+    ll_slot staying = create_slot(c, ll_with_lanes(LL_I1, e->lanes));
+    set_slot(c, staying, active_lanes(e));
+    int leaving = ll_label(e->w);
+    int rest = ll_label(e->w);
+    branch_if_any(e, branch->operands[0], side == IR_THEN, leaving, 0);
+    ll_jump(e->w, rest);
+    ll_place(e->w, leaving);
+    emit_regions(c, branch, drain);
+    require_lanes(c, drain);
+    set_slot(c, staying, e->mask.lanes);
+    ll_jump(e->w, rest);
+    ll_place(e->w, rest);
+    e->mask = (lane_mask){.lanes = get_slot(c, staying, true), .may_be_empty = may_be_empty};
+}
+
+static void emit_construct(control *c, const ir_op *op, int drain) {
+    for (int side = IR_THEN; side <= IR_ELSE; side++) {
+        if (is_costly_loop_exit(c, op, side)) {
+            emit_rare_exit(c, op, side, drain);
+            return;
+        }
+    }
+    emit_regions(c, op, drain);
+}
+
 /* When all lanes pass a test of bounds, what follows runs in an unmasked copy. */
 static void offer_unmasked_copy(control *c, const ir_op *op, int drain) {
     emitter *e = c->e;
@@ -380,7 +441,7 @@ static void emit_sequence(control *c, const ir_op *op, int drain) {
             e->last_spill.index = NULL;
         }
         if (op->region_count) {
-            emit_regions(c, op, drain);
+            emit_construct(c, op, drain);
             e->last_spill.index = NULL;
         } else {
             emit_operation(e, op);

@@ -160,6 +160,14 @@ void emit_gather(emitter *e, const access_group *group, ll_value *loaded) {
         padded *= 2;
     }
     ll_value all = load_each(e, group, emit_spill_indices(e, indices), padded);
+    if (emit_transposes_by_halves(e, all.type, padded)) {
+        all = emit_deinterleave(e, all, padded);
+        for (int i = 0; i < group->count; i++) {
+            int field = (int)(group->offsets[i] - group->lowest);
+            loaded[i] = ll_slice(w, all, field * e->lanes, e->lanes);
+        }
+        return;
+    }
     all = padded > 1 ? ll_opaque(e->w, all) : all;
     int64_t *places = ARENA_ARRAY(e->memory, int64_t, e->lanes);
     for (int i = 0; i < group->count; i++) {

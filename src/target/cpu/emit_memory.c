@@ -187,8 +187,12 @@ static memory_span window_span(emitter *e, const access_plan *plan, int first_la
 /* Whether the members fill the window like the components of a vec, in a number that halves. */
 static bool is_even_interleaving(const emitter *e, const access_plan *plan) {
     int count = plan->group->count;
-    return count > 1 && (count & (count - 1)) == 0 && plan->steps.along[0] == count &&
-           plan->group->span == count && plan->row_lanes == e->widths[0] && !e->variant->is_arm;
+    bool is_even = count > 1 && (count & (count - 1)) == 0 && plan->group->span == count &&
+                   !e->variant->is_arm;
+    for (int lane = 0; is_even && lane < plan->row_lanes; lane++) {
+        is_even = plan->places[lane] / count == lane;
+    }
+    return is_even && plan->window == count * plan->row_lanes;
 }
 
 static void prefetch_line(emitter *e, ll_value address, int distance, int locality) {
@@ -208,7 +212,8 @@ static void prefetch(emitter *e, const access_plan *plan, ll_value address) {
         index->opcode == IR_ADD && ir_is_constant(index->operands[1]) ? index->operands[0] : index;
     bool repeats = array->last_prefetch && array->last_prefetch != plan->access &&
                    array->last_stream == stream;
-    if (!ir_is_array_in(plan->array, IR_SPACE_PARAMETER) || plan->row_lanes < e->lanes ||
+    if (!e->program->schedule.prefetches || !ir_is_array_in(plan->array, IR_SPACE_PARAMETER) ||
+        plan->row_lanes < e->lanes ||
         (e->mask.lanes.name && !e->mask.is_tail && e->program->schedule.has_full_body) || repeats) {
         return;
     }
@@ -244,13 +249,21 @@ static void load_windows(emitter *e, const access_plan *plan, ll_value *loaded) 
     int rows = e->lanes / plan->row_lanes;
     ll_value *windows = ARENA_ARRAY(e->memory, ll_value, rows);
     ll_value *parts = ARENA_ARRAY(e->memory, ll_value, rows);
+    int count = plan->group->count;
+    bool is_unzipped =
+        is_even_interleaving(e, plan) &&
+        emit_transposes_by_halves(e, emit_element_type(plan->array, plan->window), count);
     for (int row = 0; row < rows; row++) {
         windows[row] = load_window(e, plan, row * plan->row_lanes);
+        windows[row] = is_unzipped ? emit_deinterleave(e, windows[row], count) : windows[row];
     }
-    for (int member = 0; member < plan->group->count; member++) {
+    for (int member = 0; member < count; member++) {
+        const int64_t *places = plan->places + member * plan->row_lanes;
         for (int row = 0; row < rows; row++) {
-            parts[row] = ll_shuffle(e->w, windows[row], LL_NONE,
-                                    plan->places + member * plan->row_lanes, plan->row_lanes);
+            parts[row] = is_unzipped
+                             ? ll_slice(e->w, windows[row], (int)places[0] * plan->row_lanes,
+                                        plan->row_lanes)
+                             : ll_shuffle(e->w, windows[row], LL_NONE, places, plan->row_lanes);
         }
         loaded[member] = ll_concatenate(e->w, parts, rows);
     }
@@ -297,7 +310,10 @@ static ll_value load_transposed(emitter *e, const access_plan *plan) {
         }
         columns[column] = emit_span_load(e, span, e->widths[1]);
     }
-    return emit_interleave(e, ll_concatenate(e->w, columns, e->widths[0]), e->widths[0]);
+    ll_value all = ll_concatenate(e->w, columns, e->widths[0]);
+    return emit_transposes_by_halves(e, all.type, e->widths[1])
+               ? emit_deinterleave(e, all, e->widths[1])
+               : emit_interleave(e, all, e->widths[0]);
 }
 
 static void store_transposed(emitter *e, const access_plan *plan, ll_value elements) {

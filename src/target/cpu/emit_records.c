@@ -100,10 +100,11 @@ static ll_value record_address(emitter *e, record_places places, int lane, int64
 }
 
 /* Asks for the same record of the next vector along the row, which no processor foresees. */
-static void prefetch_next(emitter *e, record_places places, ll_value address) {
+static void prefetch_next(emitter *e, record_places places, ll_value address, int64_t offset) {
     const ir_op *array = places.access->operands[0];
     int row = e->program->schedule.row_dimension;
-    if (places.spilled.name || !ir_is_parameter(array)) {
+    int64_t byte = (offset - e->groups[places.access->id]->lowest) * ir_type_size(array->type);
+    if (places.spilled.name || !ir_is_parameter(array) || byte % CPU_CACHE_LINE) {
         return;
     }
     ll_value ahead =
@@ -119,15 +120,11 @@ static ll_value load_record(emitter *e, record_places places, int64_t offset, in
     ll_value *records = ARENA_ARRAY(e->memory, ll_value, e->lanes);
     for (int lane = 0; lane < e->lanes; lane++) {
         ll_value address = record_address(e, places, lane, offset);
-        prefetch_next(e, places, address);
+        prefetch_next(e, places, address, offset);
         records[lane] = ll_load(e->w, emit_element_type(array, length), address,
                                 e->arrays[array->id].load_notes);
     }
-    ll_value all = ll_opaque(e->w, ll_concatenate(e->w, records, e->lanes));
-    for (int left = length; left > 1; left /= 2) {
-        all = emit_zip(e, all, true);
-    }
-    return all;
+    return emit_deinterleave(e, ll_concatenate(e->w, records, e->lanes), length);
 }
 
 void emit_load_records(emitter *e, const access_group *group, ll_value *loaded) {
@@ -152,7 +149,7 @@ static void store_record(emitter *e, record_places places, int64_t offset, const
     /* Lane 0 comes last, and so overwrites what missing lanes have put in its place. */
     for (int lane = e->lanes - 1; lane >= 0; lane--) {
         ll_value address = record_address(e, places, lane, offset);
-        prefetch_next(e, places, address);
+        prefetch_next(e, places, address, offset);
         ll_store(e->w, ll_slice(e->w, all, lane * length, length), address,
                  e->arrays[places.access->operands[0]->id].store_notes);
     }

@@ -293,6 +293,11 @@ ll_value ll_shuffle(ll_writer *w, ll_value first, ll_value second, const int64_t
     if (is_identity) {
         return first;
     }
+    if (has_wide_form(w, first.type) && count > 1) {
+        ll_value wide = ll_widen_bools(w, first);
+        second = second.name ? ll_widen_bools(w, second) : second;
+        return ll_from_wide_bools(w, ll_shuffle(w, wide, second, lanes, count));
+    }
     if (!second.name) {
         second =
             uses_second ? ll_zero(first.type) : (ll_value){.type = first.type, .name = "poison"};
@@ -390,6 +395,8 @@ void ll_set(ll_writer *w, ll_slot slot, ll_value value) {
     ll_store(w, value, slot.address, "");
 }
 
+#define LIKELY ", !prof !{!\"branch_weights\", i32 100, i32 1}"
+
 int ll_label(ll_writer *w) {
     return w->next_name++;
 }
@@ -406,12 +413,17 @@ void ll_branch(ll_writer *w, ll_value condition, int if_true, int if_false) {
     ll_statement(w, "br $a, $l, $l", condition, if_true, if_false);
 }
 
+void ll_leave_if(ll_writer *w, ll_value condition, int label) {
+    int rest = ll_label(w);
+    ll_statement(w, "br $a, $l, $l" LIKELY, ll_not(w, condition), rest, label);
+    ll_place(w, rest);
+}
+
 ll_choice ll_if(ll_writer *w, ll_value condition, bool is_likely) {
     int then = ll_label(w);
     ll_choice choice = {.otherwise = ll_label(w)};
     choice.end = ll_label(w);
-    ll_statement(w, "br $a, $l, $l$s", condition, then, choice.otherwise,
-                 is_likely ? ", !prof !{!\"branch_weights\", i32 100, i32 1}" : "");
+    ll_statement(w, "br $a, $l, $l$s", condition, then, choice.otherwise, is_likely ? LIKELY : "");
     ll_place(w, then);
     return choice;
 }

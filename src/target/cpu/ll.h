@@ -143,6 +143,9 @@ void ll_place(ll_writer *w, int label);
 void ll_jump(ll_writer *w, int label);
 void ll_branch(ll_writer *w, ll_value condition, int if_true, int if_false);
 
+/* Jumps on an unlikely condition, and otherwise goes on in a new block. */
+void ll_leave_if(ll_writer *w, ll_value condition, int label);
+
 /* ll_if; ...; ll_else; ...; ll_end_if. The sides may each give a value, or LL_NONE. */
 typedef struct ll_choice {
     int otherwise;

@@ -2,8 +2,8 @@
  *
  * The units that workers share are vectors, counted row by row. Along a row, whole vectors run
  * unmasked. One masked copy of the body serves for the tail, and for a head that aligns the main
- * store. A tiled task walks its rows in strips, so that the lines of its other arrays stay cached.
- */
+ * store; but if iterations can safely run twice, those are whole vectors that overlap the others.
+ * A tiled task walks its rows in strips, so that the lines of its other arrays stay cached. */
 #include "target/cpu/nest.h"
 
 enum {
@@ -99,11 +99,15 @@ static ir_op *run_whole_vectors(loop_nest *n, row *r, ir_op *begin, ir_op *end) 
     return loop->results[0];
 }
 
-static bool updates_in_place(const loop_nest *n) {
-    IR_FOR_EACH_OP (op, &n->parallel->regions[IR_BODY]) {
-        if (op->opcode == IR_LOAD && ir_is_parameter(op->operands[0]) &&
-            n->is_written[op->operands[0]->id]) {
-            return true;
+/* Whether an operation in the regions of `outer` reads what the task writes. An atomic does. */
+static bool reads_own_writes(const loop_nest *n, const ir_op *outer) {
+    for (int r = 0; r < outer->region_count; r++) {
+        IR_FOR_EACH_OP (op, &outer->regions[r]) {
+            bool reloads = op->opcode == IR_LOAD && ir_is_parameter(op->operands[0]) &&
+                           n->is_written[op->operands[0]->id];
+            if (reloads || op->opcode == IR_ATOMIC || reads_own_writes(n, op)) {
+                return true;
+            }
         }
     }
     return false;
@@ -125,7 +129,8 @@ static void run_vector_of_each_row(loop_nest *n, row r, ir_op *position) {
     ir_op *zero = nest_number(n, 0);
     ir_op *loop = ir_begin_loop(n->builder, &zero, 1);
     ir_op *number = ir_argument(n->builder, 0);
-    ir_op *offset = updates_in_place(n) ? spread_rows(n, number, r.run_length) : number;
+    ir_op *offset =
+        reads_own_writes(n, n->parallel) ? spread_rows(n, number, r.run_length) : number;
     r.indices[r.run_axis] = nest_op(n, IR_ADD, r.indices[r.run_axis], offset);
     run_vector(n, &r, position);
     ir_op *next = nest_op_with(n, IR_ADD, number, 1);
@@ -148,6 +153,31 @@ static void run_masked_vector(loop_nest *n, row *r, ir_op *position, ir_op *coun
     ir_end(n->builder);
 }
 
+/* For a body that gives the same when it runs twice. Vectors overlap only within this worker's part
+ * of the row, so only a part shorter than a vector needs a mask. */
+static void run_overlapping_vectors(loop_nest *n, row *r, ir_op *first_head) {
+    ir_builder *b = n->builder;
+    ir_op *zero = nest_number(n, 0);
+    ir_op *last_start = nest_op_with(n, IR_SUB, r->end, nest_row_width(n));
+    ir_begin_if(b, nest_op(n, IR_LT, last_start, r->begin));
+    ir_op *length = nest_op(n, IR_SUB, r->end, r->begin);
+    ir_begin_if(b, nest_op(n, IR_LT, zero, length));
+    run_masked_vector(n, r, r->begin, length);
+    ir_end(b);
+    ir_next_region(b);
+    ir_op *loop = ir_begin_loop(b, (ir_op *[]){r->begin, first_head}, 2);
+    ir_op *position = ir_argument(b, 0);
+    ir_op *head = ir_argument(b, 1);
+    ir_op *has_head = nest_op(n, IR_NE, head, zero);
+    ir_op *after_one = nest_op_with(n, IR_ADD, position, nest_row_width(n));
+    ir_op *stop = run_whole_vectors(n, r, position, ir_select(b, has_head, after_one, r->end));
+    nest_exit_if(n, nest_op(n, IR_LE, r->end, stop), loop, NULL, 0);
+    ir_op *next = ir_select(b, has_head, nest_op(n, IR_ADD, position, head), last_start);
+    ir_repeat(b, (ir_op *[]){next, zero});
+    ir_end(b);
+    ir_end(b);
+}
+
 static void run_row(loop_nest *n, row *r, ir_op *first_head) {
     ir_builder *b = n->builder;
     const cpu_schedule *schedule = &n->program.schedule;
@@ -159,11 +189,16 @@ static void run_row(loop_nest *n, row *r, ir_op *first_head) {
         run_whole_vectors(n, r, r->begin, r->end);
         return;
     }
+    bool has_whole_vectors = schedule->has_full_body && (extent < 0 || extent >= nest_row_width(n));
+    if (has_whole_vectors && !r->tile_height && !reads_own_writes(n, n->parallel)) {
+        run_overlapping_vectors(n, r, first_head);
+        return;
+    }
     ir_op *loop = ir_begin_loop(b, (ir_op *[]){r->begin, first_head}, 2);
     ir_op *position = ir_argument(b, 0);
     ir_op *head = ir_argument(b, 1);
     ir_op *has_head = nest_op(n, IR_NE, head, zero);
-    if (schedule->has_full_body && (extent < 0 || extent >= nest_row_width(n))) {
+    if (has_whole_vectors) {
         ir_op *needs_mask = has_head;
         if (r->tile_height) {
             needs_mask = nest_op(n, IR_OR, has_head,

@@ -210,6 +210,56 @@ static void run_piece_ops(loop_nest *n, ir_op *first, ir_op *end) {
     }
 }
 
+/* The piece's only operation with any effect, if that is an `if` with nothing on its other side. */
+static const ir_op *find_sole_branch(const loop_nest *n, const ir_op *first, const ir_op *end) {
+    const ir_op *branch = NULL;
+    for (const ir_op *op = first; op != end; op = op->next) {
+        if (op->opcode == IR_IF && !branch) {
+            branch = op;
+        } else if (!ir_opcode_is(op->opcode, IR_PURE) || n->raw->slots[op->id]) {
+            return NULL;
+        }
+    }
+    for (int i = 0; i < end->operand_count; i++) {
+        if (cpu_is_handed_over(&n->raw->cuts, end, i)) {
+            return NULL;
+        }
+    }
+    const ir_op *other = branch ? branch->regions[IR_ELSE].first : NULL;
+    bool is_idle = other && other->opcode == IR_EXIT && other->target == branch &&
+                   branch->result_count == 0 && !n->raw->exit_slots;
+    return is_idle ? branch : NULL;
+}
+
+static bool is_first_local_id(const ir_op *value) {
+    bool widens =
+        value->opcode == IR_CONVERT && ir_is_integer(value->type) && ir_type_size(value->type) >= 4;
+    return widens ? is_first_local_id(value->operands[0])
+                  : value->opcode == IR_LOCAL_ID && value->index == 0;
+}
+
+static bool is_known_to_group(const loop_nest *n, const ir_op *value) {
+    return ir_is_constant(value) || !ir_is_inside(value, n->parallel) ||
+           n->raw->cuts.homes[value->id] == HOME_GROUP;
+}
+
+/* How many vectors a piece must run for. One that is all under `if (local_id(0) < bound)`, as each
+ * step of a tree is, has no work for those past the bound. */
+static ir_op *count_busy_vectors(loop_nest *n, const ir_op *first, const ir_op *end) {
+    ir_op *all = nest_number(n, nest_raw_vectors(n));
+    const ir_op *branch = find_sole_branch(n, first, end);
+    const ir_op *test = branch ? branch->operands[0] : NULL;
+    if (!test || n->task->group_size[0] != group_items(n) ||
+        (test->opcode != IR_LT && test->opcode != IR_LE && test->opcode != IR_EQ) ||
+        !is_first_local_id(test->operands[0]) || !is_known_to_group(n, test->operands[1])) {
+        return all;
+    }
+    ir_op *bound = ir_mapped(n->rewriter, test->operands[1]);
+    bound = ir_convert(n->builder, IR_I64, nest_op_with(n, IR_MIN, bound, group_items(n)));
+    bound = nest_op_with(n, IR_ADD, nest_op_with(n, IR_MAX, bound, -1), test->opcode != IR_LT);
+    return nest_op(n, IR_MIN, all, nest_divide_up(n, bound, n->program.schedule.lanes));
+}
+
 /* Runs the operations [first, end) for every item, except those that left past `before`. */
 static void run_piece(loop_nest *n, const ir_op *before, ir_op *first, ir_op *end) {
     raw_nest *raw = n->raw;
@@ -222,7 +272,7 @@ static void run_piece(loop_nest *n, const ir_op *before, ir_op *first, ir_op *en
     raw->visit++;
     bool is_loop = nest_raw_vectors(n) > 1;
     ir_op *zero = nest_number(n, 0);
-    enter_vector(n, is_loop ? ir_begin_count(b, zero, nest_number(n, nest_raw_vectors(n))) : zero);
+    enter_vector(n, is_loop ? ir_begin_count(b, zero, count_busy_vectors(n, first, end)) : zero);
     ir_op *takes_part = is_item(n);
     if (before && raw->cuts.leaks[before->id]) {
         ir_op *left = ir_load(b, raw->exit_slots, &raw->item);

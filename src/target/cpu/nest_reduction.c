@@ -121,8 +121,39 @@ static ir_op **accumulate(reduction *r, ir_op *const *start, ir_op *end, bool is
     return loop->results;
 }
 
+/* The row is cut into equal streams of whole vectors, and each block takes the same stretch of
+ * every stream. The last block also takes what is left of the row. */
+static ir_op **reduce_streams(reduction *r, ir_op *begin, ir_op *end) {
+    loop_nest *n = r->n;
+    ir_builder *b = n->builder;
+    int streams = n->program.schedule.streams;
+    int shift = __builtin_ctz((unsigned)streams);
+    int width = nest_row_width(n);
+    ir_op *covered = nest_op_with(n, IR_AND, r->inner_extent, -streams * width);
+    ir_op *length = nest_op_with(n, IR_SHR, covered, shift);
+    ir_op *stop = nest_op_with(n, IR_SHR, nest_op(n, IR_MIN, end, covered), shift);
+    ir_op *start = nest_op_with(n, IR_SHR, begin, shift);
+    ir_op *loop = ir_begin_loop(b, with_counter(r, nest_neutrals(n), start), r->count + 1);
+    ir_op *const *state = b->region->arguments;
+    ir_op *position = state[r->count];
+    nest_exit_if(n, nest_op(n, IR_LE, stop, position), loop, state, r->count);
+    ir_op **across = nest_neutrals(n);
+    for (int stream = 0; stream < streams; stream++) {
+        ir_op *stream_start = nest_op_with(n, IR_MUL, length, stream);
+        nest_place_vector(n, r->indices, nest_op(n, IR_ADD, position, stream_start));
+        across = nest_body(n, r->indices, across);
+    }
+    ir_repeat(b, with_counter(r, nest_combine(n, state, across),
+                              nest_op_with(n, IR_ADD, position, width)));
+    ir_end(b);
+    return accumulate(r, with_counter(r, loop->results, covered), end, true);
+}
+
 static ir_op **reduce_along_lanes(reduction *r, ir_op *begin, ir_op *end) {
     loop_nest *n = r->n;
+    if (n->program.schedule.streams > 1) {
+        return reduce_streams(r, begin, end);
+    }
     int width = nest_row_width(n);
     bool is_exact = width == 1 || cpu_constant_extent(n->parallel, r->inner_axis) % width == 0;
     ir_op **state = with_counter(r, nest_neutrals(n), begin);
@@ -365,8 +396,8 @@ static void choose_blocks(reduction *r) {
     r->run_shift = nest_number(n, 0);
     if (r->lanes_are_reduced) {
         /* Costly iterations get short blocks, so that even a few can be shared out. */
-        r->block_shift =
-            exponent_of(n, nest_row_width(n) * (schedule->cost.loop_size ? 1 : VECTORS_PER_BLOCK));
+        int vectors = schedule->cost.loop_size ? 1 : VECTORS_PER_BLOCK * schedule->streams;
+        r->block_shift = exponent_of(n, nest_row_width(n) * vectors);
         return;
     }
     for (int axis = 0; axis < axis_count(r); axis++) {
@@ -376,7 +407,8 @@ static void choose_blocks(reduction *r) {
                                          SHORT_ROW_BYTES / schedule->cost.element_bytes);
     r->block_shift = ir_select(n->builder, has_short_rows, exponent_of(n, SHORT_ROWS_PER_BLOCK),
                                exponent_of(n, ROWS_PER_BLOCK));
-    if (schedule->cost.size <= LARGEST_STREAMED_BODY && !keeps_outer_axis(r)) {
+    if (schedule->prefetches && schedule->cost.size <= LARGEST_STREAMED_BODY &&
+        !keeps_outer_axis(r)) {
         ir_op *has_long_rows =
             nest_op(n, IR_LE, nest_number(n, LONG_ROW_BYTES / schedule->cost.element_bytes),
                     nest_extent(n, nest_row_axis(n)));

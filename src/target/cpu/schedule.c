@@ -13,6 +13,7 @@ enum {
     UNROLLING_BUDGET = 4000,
     LONGEST_UNROLLED_AXIS = 8,
     LARGEST_TILE_SIDE = 16,
+    MOST_STREAMS = 4,
     /* What one access costs when the lanes lie along an axis. */
     SHUFFLE_COST = 2,
     GATHER_COST = 8,
@@ -29,6 +30,7 @@ typedef struct scheduler {
     double axis_costs[MAX_FOREACH_AXES];
     bool gathers; /* Some index is irregular along every axis. */
     bool shuffles;
+    bool loops_diverge; /* Lanes may leave a loop at different trips. */
 } scheduler;
 
 static bool is_power_of_two(int64_t number) {
@@ -49,6 +51,10 @@ int64_t cpu_constant_extent(const ir_op *loop, int axis) {
     return ir_is_constant(end) ? end->constant.i : -1;
 }
 
+static bool is_narrow(const scheduler *s) {
+    return s->variant->vector_bytes < CPU_CACHE_LINE;
+}
+
 /* Several registers to a value give the processor independent chains of work, until they spill.
  * Gathers have chains enough, one for each lane. */
 static int registers_per_value(const scheduler *s) {
@@ -67,6 +73,10 @@ static int registers_per_value(const scheduler *s) {
     if (cost->loop_has_maths && cost->loop_size <= 2 * SMALL_LOOP) {
         return 2;
     }
+    if (shape && is_narrow(s) && s->gathers && !s->loops_diverge && cost->loop_size <= SMALL_LOOP) {
+        /* Each trip waits for its gather, so only more lanes put more loads in flight. */
+        return 4;
+    }
     if (cost->loop_size > 0) {
         return cost->loop_size <= SMALL_LOOP / 3 ? most : cost->loop_size <= SMALL_LOOP ? 2 : 1;
     }
@@ -78,10 +88,26 @@ static int registers_per_value(const scheduler *s) {
     return is_one_chain ? most : cost->size <= 2 * SMALL_BODY ? 2 : 1;
 }
 
+static bool is_barrier(const ir_op *op) {
+    return op->opcode == IR_BARRIER;
+}
+
+/* Whether the body is small, or is cut into small pieces. A vector of one narrow register would
+ * then spend its time waiting for its own results. */
+static bool has_short_stretches(const scheduler *s) {
+    const task_cost *cost = &s->chosen.cost;
+    int largest = ir_contains(s->parallel, is_barrier) ? LARGE_BODY : SMALL_BODY;
+    return cost->atomics == 0 && cost->size <= largest;
+}
+
 static int choose_lanes(const scheduler *s) {
     const task_cost *cost = &s->chosen.cost;
     int native = s->variant->vector_bytes / cost->element_bytes;
-    int lanes = lanes_for(native * registers_per_value(s), MOST_PLAIN_LANES);
+    int registers = registers_per_value(s);
+    if (registers == 1 && is_narrow(s) && has_short_stretches(s)) {
+        registers = 2;
+    }
+    int lanes = lanes_for(native * registers, MOST_PLAIN_LANES);
     while (lanes > 1 && lanes * cost->local_bytes > MOST_LOCAL_BYTES) {
         lanes /= 2;
     }
@@ -236,6 +262,7 @@ typedef struct access_survey {
     const lane_facts *along;
     bool gathers;
     bool shuffles;
+    bool loops_diverge;
 } access_survey;
 
 static void survey_access(ir_op *op, void *context) {
@@ -243,6 +270,7 @@ static void survey_access(ir_op *op, void *context) {
     double cost = ir_is_access(op) ? access_cost(survey->along, op) : 0;
     survey->gathers |= cost >= GATHER_COST;
     survey->shuffles |= cost > 0 && cost < GATHER_COST;
+    survey->loops_diverge |= op->opcode == IR_LOOP && survey->along->flow.splits[op->id];
 }
 
 static void weigh_axes(scheduler *s) {
@@ -250,10 +278,14 @@ static void weigh_axes(scheduler *s) {
     for (int axis = 0; axis < s->parallel->foreach->axis_count; axis++) {
         lane_facts along = cpu_find_lanes_along(s->memory, s->task, axis);
         access_survey survey = {.along = &along};
-        ir_walk(s->parallel, survey_access, &survey);
+        IR_FOR_EACH_OP (op, &s->parallel->regions[IR_BODY]) {
+            survey_access(op, &survey);
+            ir_walk(op, survey_access, &survey);
+        }
         s->axis_costs[axis] = region_cost(&along, &s->parallel->regions[IR_BODY]);
         s->gathers &= survey.gathers;
         s->shuffles |= survey.shuffles;
+        s->loops_diverge |= survey.loops_diverge;
     }
 }
 
@@ -270,6 +302,29 @@ static bool deserves_full_body(const scheduler *s) {
     return chosen->cost.size <= (masks_are_costly ? LARGE_BODY : largest);
 }
 
+/* Whether a vector takes the processor far less time than its elements take to arrive. */
+static bool waits_for_memory(const scheduler *s) {
+    const task_cost *cost = &s->chosen.cost;
+    return cost->size <= TINY_BODY && cost->instructions <= TINY_BODY && cost->atomics == 0 &&
+           !cost->loop_size && !s->gathers && !s->shuffles;
+}
+
+/* A processor runs only so far ahead of one stream of loads, so a few at once arrive faster. */
+static void choose_streams(scheduler *s, int row_axis) {
+    cpu_schedule *chosen = &s->chosen;
+    int accesses = 0;
+    IR_FOR_EACH_OP (op, &s->parallel->regions[IR_BODY]) {
+        accesses += ir_is_access(op);
+    }
+    if (!waits_for_memory(s) || !cpu_axis_in(s->parallel->foreach->reduced_axes, row_axis) ||
+        cpu_constant_extent(s->parallel, row_axis) >= 0 || chosen->row_dimension > 0 ||
+        chosen->unrolled_axes || accesses == 0 || accesses > MOST_STREAMS / 2) {
+        return;
+    }
+    chosen->streams = MOST_STREAMS / accesses;
+    chosen->widths[0] = lanes_for(CPU_CACHE_LINE / chosen->cost.element_bytes, chosen->widths[0]);
+}
+
 static void schedule_foreach(scheduler *s) {
     cpu_schedule *chosen = &s->chosen;
     weigh_axes(s);
@@ -281,8 +336,13 @@ static void schedule_foreach(scheduler *s) {
         chosen->row_dimension = row;
         chosen->axes[row] = row_axis;
         chosen->widths[row] = extent < 0 ? chosen->lanes : lanes_for(extent, chosen->lanes);
+        choose_streams(s, row_axis);
     }
     chosen->has_full_body = deserves_full_body(s);
+    /* Such a loop runs far ahead by itself, and on processors before AVX-512 is only slowed. */
+    bool runs_ahead =
+        waits_for_memory(s) && chosen->cost.accesses <= 3 && !s->variant->has_mask_registers;
+    chosen->prefetches = chosen->streams == 1 && !runs_ahead;
 }
 
 static bool uses_subgroups(const ir_op *op) {
@@ -354,8 +414,9 @@ static void schedule_raw(scheduler *s) {
 }
 
 cpu_schedule cpu_schedule_task(arena *memory, const ir_function *task, const cpu_variant *variant) {
-    scheduler s = {memory, task, ir_parallel_op(task), variant,
-                   .chosen = {.widths = {1, 1, 1}, .axes = {-1, -1, -1}}};
+    scheduler s = {
+        memory, task, ir_parallel_op(task), variant,
+        .chosen = {.widths = {1, 1, 1}, .axes = {-1, -1, -1}, .streams = 1, .prefetches = true}};
     s.chosen.cost = cpu_measure_task(memory, task);
     if (s.parallel && s.parallel->opcode == IR_FOREACH) {
         schedule_foreach(&s);

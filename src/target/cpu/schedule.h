@@ -24,6 +24,8 @@ typedef struct cpu_schedule {
     bool is_tiled;
     uint64_t unrolled_axes; /* Short ones, for which the body is repeated. */
     bool has_full_body;     /* Beside the masked one; large bodies do without. */
+    int streams;            /* Parts of a reduced row that are read side by side. */
+    bool prefetches;
 
     /* For a raw task: the lanes are consecutive items, although the group is no grid of boxes. */
     bool is_flat;
