@@ -1,6 +1,10 @@
 /* Finds the test and the counter of a loop. */
 #include "passes/counted_loop.h"
 
+enum {
+    DEEPEST_INVARIANT = 4
+};
+
 /* The branch at the head of a loop that nothing else leaves, if one side only leaves. */
 static const ir_op *head_branch(const ir_op *loop, bool *stays_when) {
     const ir_op *branch = loop->regions[0].first;
@@ -47,4 +51,38 @@ bool counted_loop_find(const ir_op *loop, counted_loop *found) {
                             .stays_when = stays_when,
                             .is_strict = (test->opcode == IR_LT) == stays_when};
     return found->counter != NULL;
+}
+
+static bool is_invariant(const ir_op *value, const ir_op *loop, int depth) {
+    if (!ir_is_inside(value, loop)) {
+        return true;
+    }
+    bool invariant = ir_opcode_is(value->opcode, IR_PURE) && depth < DEEPEST_INVARIANT;
+    for (int i = 0; invariant && i < value->operand_count; i++) {
+        invariant = is_invariant(value->operands[i], loop, depth + 1);
+    }
+    return invariant;
+}
+
+bool pass_is_invariant(const ir_op *value, const ir_op *loop) {
+    return is_invariant(value, loop, 0);
+}
+
+ir_op *pass_copy_invariant(ir_rewriter *rewriter, const ir_op *value, const ir_op *loop) {
+    if (ir_is_inside(value, loop)) {
+        for (int i = 0; i < value->operand_count; i++) {
+            pass_copy_invariant(rewriter, value->operands[i], loop);
+        }
+        ir_copy_op(rewriter, (ir_op *)value);
+    }
+    return ir_mapped(rewriter, value);
+}
+
+bool counted_loop_find_plain(const ir_op *loop, counted_loop *found) {
+    if (!counted_loop_find(loop, found) || ir_type_size(found->counter->type) < 4) {
+        return false;
+    }
+    const ir_op *staying = found->branch->regions[found->stays_when ? IR_THEN : IR_ELSE].first;
+    return staying->opcode == IR_EXIT && found->branch->result_count == 0 &&
+           pass_is_invariant(found->bound, loop);
 }

@@ -2,7 +2,7 @@
 #ifndef TREADLE_PASSES_COUNTED_LOOP_H
 #define TREADLE_PASSES_COUNTED_LOOP_H
 
-#include "ir/ir.h"
+#include "ir/rewrite.h"
 
 /* A loop that stays while `counter < bound` or `counter <= bound`, and has no other way out. */
 typedef struct counted_loop {
@@ -16,5 +16,14 @@ typedef struct counted_loop {
 
 /* Returns whether `loop` is one. */
 bool counted_loop_find(const ir_op *loop, counted_loop *found);
+
+/* Likewise, but its test must do nothing else, and its bound be the same on every trip. */
+bool counted_loop_find_plain(const ir_op *loop, counted_loop *found);
+
+/* Whether a value is from outside a loop or foreach, or a few pure operations away from such. */
+bool pass_is_invariant(const ir_op *value, const ir_op *loop);
+
+/* Computes such a value where the builder stands, ahead of the loop. */
+ir_op *pass_copy_invariant(ir_rewriter *rewriter, const ir_op *value, const ir_op *loop);
 
 #endif

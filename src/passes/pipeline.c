@@ -30,6 +30,9 @@ static const struct {
     {"splitting local arrays", pass_split_local_arrays},
     {"containing exits", pass_contain_exits},
     {"promoting new variables", promote},
+    {"sinking stores", pass_sink_stores},
+    {"promoting the stored values", promote},
+    {"lifting loops", pass_lift_loops},
     {"lowering messages", pass_lower_messages},
     {"lowering halves", pass_lower_halves},
     {"flattening arrays", pass_flatten_arrays},
@@ -74,4 +77,10 @@ bool pass_is_serial(const ir_op *op) {
 
 bool pass_needs_host(const ir_op *op) {
     return ir_is_parallel(op) || ir_is_array_in(op, IR_SPACE_SCRATCH);
+}
+
+bool pass_may_overlap(const plan_options *options, const ir_op *one, const ir_op *other) {
+    return one == other || (ir_is_parameter(one) && ir_is_parameter(other) &&
+                            options->layouts[one->array->parameter].alias_group ==
+                                options->layouts[other->array->parameter].alias_group);
 }

@@ -19,6 +19,8 @@ pass pass_insert_checks;
 pass pass_unroll_loops;
 pass pass_split_local_arrays;
 pass pass_contain_exits;
+pass pass_sink_stores;
+pass pass_lift_loops;
 pass pass_lower_messages;
 pass pass_lower_halves;
 pass pass_flatten_arrays;
@@ -38,5 +40,8 @@ bool pass_is_serial(const ir_op *op);
 
 /* Whether only the host can start `op`: it is a parallel region or a scratch array. */
 bool pass_needs_host(const ir_op *op);
+
+/* Whether two arrays, before they are flat, may share an element. */
+bool pass_may_overlap(const plan_options *options, const ir_op *one, const ir_op *other);
 
 #endif

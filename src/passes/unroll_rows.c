@@ -19,8 +19,7 @@ enum {
     MATHS_WEIGHT = 24,
     ACCESS_WEIGHT = 4,
     MOST_ROWS = 5, /* With more, the lanes' addresses spill, and LLVM is slow to place them. */
-    LONGEST_SHORT_AXIS = 8, /* The lanes do not lie along a constant axis this short. */
-    DEEPEST_BOUND = 4
+    LONGEST_SHORT_AXIS = 8 /* The lanes do not lie along a constant axis this short. */
 };
 
 typedef struct row_unroller {
@@ -28,37 +27,6 @@ typedef struct row_unroller {
     int *lane_slopes;
     int weight_left;
 } row_unroller;
-
-static bool is_invariant(const ir_op *value, const ir_op *loop, int depth) {
-    if (!ir_is_inside(value, loop)) {
-        return true;
-    }
-    bool invariant = ir_opcode_is(value->opcode, IR_PURE) && depth < DEEPEST_BOUND;
-    for (int i = 0; invariant && i < value->operand_count; i++) {
-        invariant = is_invariant(value->operands[i], loop, depth + 1);
-    }
-    return invariant;
-}
-
-static ir_op *copy_invariant(ir_rewriter *rewriter, const ir_op *value, const ir_op *loop) {
-    if (ir_is_inside(value, loop)) {
-        for (int i = 0; i < value->operand_count; i++) {
-            copy_invariant(rewriter, value->operands[i], loop);
-        }
-        ir_copy_op(rewriter, (ir_op *)value);
-    }
-    return ir_mapped(rewriter, value);
-}
-
-/* Whether the loop's test does nothing else, and can be decided for several trips at once. */
-static bool find_count(const ir_op *loop, counted_loop *found) {
-    if (!counted_loop_find(loop, found) || ir_type_size(found->counter->type) < 4) {
-        return false;
-    }
-    const ir_op *staying = found->branch->regions[found->stays_when ? IR_THEN : IR_ELSE].first;
-    return staying->opcode == IR_EXIT && found->branch->result_count == 0 &&
-           is_invariant(found->bound, loop, 0);
-}
 
 static bool touches_memory(const ir_op *op) {
     return ir_is_access(op) || ir_opcode_is(op->opcode, IR_EFFECT);
@@ -131,7 +99,7 @@ static int trips_wanted(const row_unroller *self, const counted_loop *counted,
 static ir_op *start_limit(ir_rewriter *rewriter, const counted_loop *counted, int trips) {
     ir_builder *builder = rewriter->builder;
     ir_type type = counted->counter->type;
-    ir_op *bound = copy_invariant(rewriter, counted->bound, counted->loop);
+    ir_op *bound = pass_copy_invariant(rewriter, counted->bound, counted->loop);
     ir_op *highest = ir_integer(builder, bound->type, ir_scalar_highest(type).i);
     ir_op *lowest = ir_integer(builder, bound->type, ir_scalar_lowest(type).i + trips - 1);
     bound = ir_binary(builder, IR_MAX, ir_binary(builder, IR_MIN, bound, highest), lowest);
@@ -201,7 +169,8 @@ static bool is_loop_in_foreach(const ir_op *op) {
 static bool unroll_row(ir_rewriter *rewriter, ir_op *op) {
     row_unroller *self = rewriter->context;
     counted_loop counted;
-    int weight = is_loop_in_foreach(op) && find_count(op, &counted) ? weigh_trip(op) : 0;
+    int weight =
+        is_loop_in_foreach(op) && counted_loop_find_plain(op, &counted) ? weigh_trip(op) : 0;
     int budget = self->weight_left < MOST_WEIGHT ? self->weight_left : MOST_WEIGHT;
     if (weight == 0 || weight * FEWEST_TRIPS > budget) {
         return false;

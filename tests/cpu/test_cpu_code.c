@@ -95,6 +95,9 @@ static void each_variant_uses_its_vector_instructions(void **state) {
                          {"vsqrtps", "%zmm", "vmovntps", "vcvtdq2ps"},
                          .absent = {"sqrtss", "gather", "Spill"}},
           TDL_EMIT_ASM, "avx512");
+    /* The other variants run a tail lane by lane, so this length has none. */
+    source = "kernel k(f32 y[256], const f32 x[256]) {"
+             "    foreach (i : 256) y[i] = sqrt(x[i]) / f32(i); }";
     check(&(expectation){source,
                          {"vsqrtps", "%ymm", "vcvtdq2ps"},
                          .absent = {"sqrtss", "%zmm", "cvtsi2ss"}},
@@ -121,8 +124,8 @@ static void common_maths_is_inline_and_the_rest_is_called_by_the_vector(void **s
 
 static void conversions_and_divisions_stay_in_vectors(void **state) {
     (void)state;
-    expectation narrow = {"kernel k(i32 y[n], const f32 x[n]) {"
-                          "    foreach (i : n) y[i] = i32(x[i]) / y[i]; }",
+    expectation narrow = {"kernel k(i32 y[256], const f32 x[256]) {"
+                          "    foreach (i : 256) y[i] = i32(x[i]) / y[i]; }",
                           {"cvttps2dq", "divpd"},
                           .absent = {"cvttss2si", "idiv"}};
     check(&narrow, TDL_EMIT_ASM, "avx512");
@@ -141,6 +144,36 @@ static void bytes_fill_whole_registers(void **state) {
     (void)state;
     const char *source = "kernel k(u8 y[n], const u8 x[n]) { foreach (i : n) y[i] = x[i]; }";
     check(&(expectation){source, .present = {"vector width: 64"}}, TDL_EMIT_REPORT, "avx512");
+}
+
+static void arithmetic_on_bytes_stays_narrow(void **state) {
+    (void)state;
+    expectation saturating = {"kernel k(u8 y[n], const u8 a[n], const u8 b[n]) {"
+                              "    foreach (i : n) y[i] = u8(min(a[i] + 2 * b[i], 255)); }",
+                              {"paddw"},
+                              .absent = {"pminsd", "pminud"}};
+    check(&saturating, TDL_EMIT_ASM, "avx512");
+    check(&saturating, TDL_EMIT_ASM, "avx2");
+}
+
+static void avx2_avoids_its_slow_instructions(void **state) {
+    (void)state;
+    static const expectation cases[] = {
+        {.source = "kernel k(f32 y[n], const vec<f32, 4> p[n]) {"
+                   "    foreach (i : n) y[i] = p[i].x * p[i].y + p[i].z * p[i].w; }",
+         .present = {"vshufps"},
+         .absent = {"vpermps", "vblendps"}},
+        {.source = "kernel k(f32 y[n]) { foreach (i : n) y[i] = sqrt(y[i]); }",
+         .present = {"vsqrtps", "vsqrtss"},
+         .absent = {"maskmov"}},
+        {.source = "kernel k(f32 y[n], const f32 x[n]) {"
+                   "    foreach (i : n) if (x[i] > 1) y[i] = x[i]; else y[i] = y[i] * 3; }",
+         .present = {"vblendvps"},
+         .absent = {"vmaskmovps\t%"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        check(&cases[i], TDL_EMIT_ASM, "avx2");
+    }
 }
 
 static void tiles_are_transposed_by_zips_on_arm(void **state) {
@@ -162,6 +195,8 @@ int main(void) {
         cmocka_unit_test(each_variant_uses_its_vector_instructions),
         cmocka_unit_test(common_maths_is_inline_and_the_rest_is_called_by_the_vector),
         cmocka_unit_test(conversions_and_divisions_stay_in_vectors),
+        cmocka_unit_test(arithmetic_on_bytes_stays_narrow),
+        cmocka_unit_test(avx2_avoids_its_slow_instructions),
         cmocka_unit_test(tiles_are_transposed_by_zips_on_arm),
         cmocka_unit_test(clamped_indices_are_converted_to_32_bits),
         cmocka_unit_test(bytes_fill_whole_registers)};

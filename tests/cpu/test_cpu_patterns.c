@@ -89,9 +89,22 @@ static void check_loops(tdl_device *cpu) {
     }
 }
 
+/* These take other instructions for each size of element. */
+static void check_loops_of_each_size(tdl_device *cpu) {
+    static const char *const kernels[] = {"records", "summed_in_streams", "widened",
+                                          "stored_on_both_sides", "loop_that_is_lifted"};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        pattern_run runs[] = {{kernels[i], TDL_U8, {0}},
+                              {kernels[i], TDL_I16, {0}},
+                              {kernels[i], TDL_F32, {0}},
+                              {kernels[i], TDL_F64, {0}}};
+        compare_all(cpu, runs, COUNT_OF(runs), COUNT_OF(lengths));
+    }
+}
+
 static void check_groups(tdl_device *cpu) {
-    static const char *const kernels[] = {"raw_rotation", "raw_late_return", "raw_collectives",
-                                          "raw_grid_stride", "raw_bounds"};
+    static const char *const kernels[] = {"raw_rotation",    "raw_late_return", "raw_collectives",
+                                          "raw_grid_stride", "raw_bounds",      "raw_tree"};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         pattern_run runs[] = {{kernels[i], TDL_F32, {100, 1, 1}},
                               {kernels[i], TDL_I32, {4, 8, 2}},
@@ -105,6 +118,7 @@ static void check_groups(tdl_device *cpu) {
 static void loops_match_the_reference(void **state) {
     (void)state;
     on_each_variant(check_loops);
+    on_each_variant(check_loops_of_each_size);
 }
 
 static void groups_match_the_reference(void **state) {

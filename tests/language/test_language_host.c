@@ -200,7 +200,7 @@ static void test_short_constant_loops_are_unrolled(void **state) {
     (void)state;
     assert_false(tasks_hold("kernel k(f32 y[n, m]) { foreach (i : n) for (j : 4) y[i, j] = 1; }",
                             false, "repeat"));
-    assert_true(tasks_hold("kernel k(f32 y[n, m]) { foreach (i : n) for (j : m) y[i, j] = 1; }",
+    assert_true(tasks_hold("kernel k(f32 y[n, m]) { foreach (i : n) for (j : m) y[i, 0] += j; }",
                            false, "repeat"));
 }
 

@@ -2,6 +2,7 @@
 #include "lang/lang.h"
 #include "passes/passes.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -222,6 +223,45 @@ static void the_plan_merges_axes_that_only_offsets_use(void **state) {
                      0);
 }
 
+static int count_in_task(const char *body, ir_opcode opcode, bool all_overlap) {
+    char source[256];
+    (void)snprintf(source, sizeof source, "kernel k(f32 y[h, w], const f32 x[h, w]) { %s }", body);
+    planned self = {source, .all_overlap = all_overlap};
+    begin(&self);
+    int found = count(self.made->tasks[0], opcode);
+    end(&self);
+    return found;
+}
+
+static void only_a_loop_of_independent_trips_becomes_an_axis(void **state) {
+    (void)state;
+    const char *independent = "foreach (i : h) for (j : w) y[i, j] += x[i, w - 1 - j];";
+    assert_int_equal(count_in_task(independent, IR_LOOP, false), 0);
+    assert_int_not_equal(count_in_task(independent, IR_LOOP, true), 0);
+    static const char *const ordered[] = {
+        "foreach (i : h) for (j : 1..w) y[i, j] = y[i, j - 1];",
+        "foreach (i : h) for (j : w) y[i, 0] = x[i, j];",
+        "foreach (i : h) for (j : w) y[i, j / 2] = x[i, j];",
+        "foreach (i : h) for (j : i) y[i, j] = x[i, j];",
+        "foreach (i : h) for (j : w) { if (x[i, j] < 0) break; y[i, j] = 1; }"};
+    for (size_t i = 0; i < COUNT_OF(ordered); i++) {
+        assert_int_not_equal(count_in_task(ordered[i], IR_LOOP, false), 0);
+    }
+}
+
+static void a_store_on_every_side_of_a_branch_is_made_once(void **state) {
+    (void)state;
+    const char *chain = "foreach (i : h) if (i < 3) y[i, 0] = 1;"
+                        "    else if (i < 9) y[i, 0] += 2; else y[i, 0] = 3;";
+    assert_int_equal(count_in_task(chain, IR_STORE, false), 1);
+    const char *partial = "foreach (i : h) if (i < 3) y[i, 0] = 1; else if (i < 9) y[i, 0] = 2;";
+    assert_int_equal(count_in_task(partial, IR_STORE, false), 2);
+    const char *reread = "foreach (i : h) if (i < 3) { y[i, 0] = 1; y[i, 1] = x[i, 2]; }"
+                         "    else y[i, 0] = 2;";
+    assert_int_equal(count_in_task(reread, IR_STORE, false), 2);
+    assert_int_equal(count_in_task(reread, IR_STORE, true), 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_serial_load_is_repeated_unless_it_may_be_written),
@@ -234,6 +274,8 @@ int main(void) {
         cmocka_unit_test(the_dense_axis_becomes_the_fastest),
         cmocka_unit_test(only_rows_that_a_cpu_would_gather_are_unrolled),
         cmocka_unit_test(the_plan_merges_axes_that_only_offsets_use),
+        cmocka_unit_test(only_a_loop_of_independent_trips_becomes_an_axis),
+        cmocka_unit_test(a_store_on_every_side_of_a_branch_is_made_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

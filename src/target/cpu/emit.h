@@ -9,13 +9,18 @@
 #include "target/cpu/module.h"
 #include "target/cpu/neighbours.h"
 
+enum {
+    SHORT_FORMS = 2
+};
+
 /* A uniform value has only `first`. A linear one has `first` and `steps`, and its vector is made
  * where it is needed. Any other has `vector`, or `narrow` if that is all of it. */
 typedef struct lane_value {
     ll_value first;                  /* Lane 0's. */
     ll_value steps[LANE_DIMENSIONS]; /* As i64s. */
     ll_value vector;
-    ll_value narrow; /* A 64-bit value that fits 32 signed bits. */
+    ll_value narrow;                /* A 64-bit value that fits 32 signed bits. */
+    ll_value low_bits[SHORT_FORMS]; /* The low 8 and 16 of a 32-bit value, if they are cheap. */
 } lane_value;
 
 typedef struct lane_mask {
@@ -91,6 +96,13 @@ int emit_place(const emitter *e, int lane, int dimension);
 int64_t *emit_lane_offsets(emitter *e, const int64_t *steps);
 
 void emit_pure(emitter *e, const ir_op *op);
+
+/* emit_short.c, for operations that vary. */
+
+void emit_short_forms(emitter *e, const ir_op *op, lane_value *value);
+
+/* A narrowing conversion or a comparison, from its operands' short forms; else LL_NONE. */
+ll_value emit_from_short_forms(emitter *e, const ir_op *op);
 
 /* emit_arithmetic.c: on scalars and vectors alike. `type` is that of the first operand. */
 ll_value emit_arithmetic(emitter *e, ir_opcode opcode, ir_type type, const ll_value *operands);

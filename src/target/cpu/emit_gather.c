@@ -178,7 +178,27 @@ void emit_gather(emitter *e, const access_group *group, ll_value *loaded) {
     }
 }
 
+/* For lanes that lie at constant distances, and so need no vector of indices. */
+static void scatter_evenly(emitter *e, const ir_op *store, ll_value elements) {
+    ll_writer *w = e->w;
+    const emitted_array *emitted = &e->arrays[store->operands[0]->id];
+    const ir_op *index = store->operands[1];
+    lane_steps steps = cpu_steps_of(&e->facts, index);
+    const int64_t *offsets = emit_lane_offsets(e, steps.along);
+    ll_value first = ll_offset(w, emitted->address, elements.type, emit_first(e, index));
+    for (int lane = 0; lane < e->lanes; lane++) {
+        ll_value address = ll_offset_by(w, first, elements.type, offsets[lane]);
+        ll_store(w, ll_extract(w, elements, lane), address, emitted->store_notes);
+    }
+}
+
 void emit_scatter(emitter *e, const ir_op *store, ll_value elements) {
+    lane_steps steps = cpu_steps_of(&e->facts, store->operands[1]);
+    if (!e->mask.lanes.name && !e->program->schedule.is_large &&
+        emit_is_linear(e, store->operands[1]) && cpu_has_constant_steps(&steps)) {
+        scatter_evenly(e, store, elements);
+        return;
+    }
     ll_writer *w = e->w;
     const ir_op *array = store->operands[0];
     const emitted_array *emitted = &e->arrays[array->id];

@@ -1,6 +1,10 @@
 /* Loads and stores of consecutive elements under a mask, in whichever way the processor can. */
 #include "target/cpu/emit.h"
 
+enum {
+    SMALLEST_PAGE = 4096
+};
+
 static bool has_masked_access(const emitter *e, ll_type type) {
     return e->variant->has_mask_registers || (e->variant->has_masked_words && type.bits >= 32);
 }
@@ -62,6 +66,19 @@ static ll_value load_parts(emitter *e, memory_span span, ll_type type) {
     return ll_slice(e->w, ll_concatenate(e->w, parts, count), 0, type.lanes);
 }
 
+/* Whether all of a span can be read, masked or not: memory is protected by the page, so it is
+ * enough that the span lies in one page with an active lane. */
+static ll_value is_all_readable(emitter *e, memory_span span, ll_type type) {
+    ll_writer *w = e->w;
+    ll_value address = ll_cast(w, "ptrtoint", span.address, LL_I64);
+    ll_value in_page = ll_binary_with(w, "and", address, SMALLEST_PAGE - 1);
+    ll_value fits = ll_compare_with(w, "sle", in_page, SMALLEST_PAGE - type.lanes * type.bits / 8);
+    if (span.may_be_empty) {
+        fits = ll_binary(w, "and", fits, ll_any(w, span.mask));
+    }
+    return ll_binary(w, "or", fits, ll_all(w, span.mask));
+}
+
 ll_value emit_span_load(emitter *e, memory_span span, int count) {
     ll_writer *w = e->w;
     ll_type type = emit_element_type(span.array, count);
@@ -72,7 +89,7 @@ ll_value emit_span_load(emitter *e, memory_span span, int count) {
     if (has_masked_access(e, type)) {
         return load_parts(e, span, type);
     }
-    ll_choice choice = ll_if(w, ll_all(w, span.mask), true);
+    ll_choice choice = ll_if(w, is_all_readable(e, span, type), true);
     ll_else(w, &choice, ll_load(w, type, span.address, notes));
     return ll_end_if(w, &choice, load_parts(e, span, type));
 }

@@ -223,6 +223,10 @@ static ll_value compare_by_offsets(emitter *e, const ir_op *op) {
 }
 
 static ll_value compute_vector(emitter *e, const ir_op *op) {
+    ll_value shortened = emit_from_short_forms(e, op);
+    if (shortened.name) {
+        return shortened;
+    }
     const ir_op *source = op->operands[0];
     if (op->opcode == IR_CONVERT && ir_is_integer(source->type) && ir_is_integer(op->type) &&
         ir_type_size(source->type) == 8 && ir_type_size(op->type) <= 4) {
@@ -304,6 +308,7 @@ void emit_pure(emitter *e, const ir_op *op) {
             compute_narrow(e, op, &value);
         } else {
             value.vector = compute_vector(e, op);
+            emit_short_forms(e, op, &value);
         }
     }
     e->values[op->id] = value;

@@ -3,6 +3,7 @@
  * The units that workers share are vectors, counted row by row. Along a row, whole vectors run
  * unmasked. One masked copy of the body serves for the tail, and for a head that aligns the main
  * store; but if iterations can safely run twice, those are whole vectors that overlap the others.
+ * Where masks are slow, a scalar copy of a small body stands in for the masked one.
  * A tiled task walks its rows in strips, so that the lines of its other arrays stay cached. */
 #include "target/cpu/nest.h"
 
@@ -26,6 +27,20 @@ typedef struct row {
 
 static bool is_store(const ir_op *op) {
     return op->opcode == IR_STORE;
+}
+
+/* Whether an operation in the regions of `outer` reads what the task writes. An atomic does. */
+static bool reads_own_writes(const loop_nest *n, const ir_op *outer) {
+    for (int r = 0; r < outer->region_count; r++) {
+        IR_FOR_EACH_OP (op, &outer->regions[r]) {
+            bool reloads = op->opcode == IR_LOAD && ir_is_parameter(op->operands[0]) &&
+                           n->is_written[op->operands[0]->id];
+            if (reloads || op->opcode == IR_ATOMIC || reads_own_writes(n, op)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 /* Computes a value of the body ahead of it. NULL unless it follows from the indices alone. */
@@ -79,8 +94,10 @@ static ir_op *count_head(loop_nest *n, const row *r, ir_op *tile_top) {
     ir_op *head = nest_bounded(n, nest_op(n, IR_SUB, none, nest_op(n, IR_ADD, start, offset)),
                                width < per_line ? width : per_line);
     ir_op *length = nest_op(n, IR_SUB, r->end, r->begin);
-    return ir_select(n->builder, nest_op_with(n, IR_LT, length, VECTORS_WORTH_ALIGNING * width),
-                     none, head);
+    /* A head that runs lane by lane needs a longer row to repay it. */
+    bool is_scalar = schedule->has_scalar_tail && reads_own_writes(n, n->parallel);
+    int64_t shortest = (int64_t)(is_scalar ? width : 1) * VECTORS_WORTH_ALIGNING * width;
+    return ir_select(n->builder, nest_op_with(n, IR_LT, length, shortest), none, head);
 }
 
 static void run_vector(loop_nest *n, row *r, ir_op *position) {
@@ -99,20 +116,6 @@ static ir_op *run_whole_vectors(loop_nest *n, row *r, ir_op *begin, ir_op *end) 
     return loop->results[0];
 }
 
-/* Whether an operation in the regions of `outer` reads what the task writes. An atomic does. */
-static bool reads_own_writes(const loop_nest *n, const ir_op *outer) {
-    for (int r = 0; r < outer->region_count; r++) {
-        IR_FOR_EACH_OP (op, &outer->regions[r]) {
-            bool reloads = op->opcode == IR_LOAD && ir_is_parameter(op->operands[0]) &&
-                           n->is_written[op->operands[0]->id];
-            if (reloads || op->opcode == IR_ATOMIC || reads_own_writes(n, op)) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 /* A load waits for a recent store that it overlaps, even in inactive lanes. So whole squares of
  * rows are visited by columns, which keeps neighbours apart in time. */
 static ir_op *spread_rows(loop_nest *n, ir_op *number, ir_op *count) {
@@ -125,30 +128,45 @@ static ir_op *spread_rows(loop_nest *n, ir_op *number, ir_op *count) {
                      number);
 }
 
-static void run_vector_of_each_row(loop_nest *n, row r, ir_op *position) {
+/* Runs `count` iterations: one by one, or as a vector that the caller has masked. */
+static void run_few(loop_nest *n, row *r, ir_op *position, ir_op *count) {
+    if (!n->program.schedule.has_scalar_tail) {
+        run_vector(n, r, position);
+        return;
+    }
+    ir_op *end = nest_op(n, IR_ADD, position, nest_op_with(n, IR_MIN, count, nest_row_width(n)));
+    r->indices[nest_row_axis(n)] = ir_begin_count(n->builder, position, end);
+    nest_finish(n, r->indices, nest_body(n, r->indices, nest_neutrals(n)));
+    ir_end_count(n->builder, nest_number(n, 1));
+}
+
+static void run_few_of_each_row(loop_nest *n, row r, ir_op *position, ir_op *count) {
     ir_op *zero = nest_number(n, 0);
     ir_op *loop = ir_begin_loop(n->builder, &zero, 1);
     ir_op *number = ir_argument(n->builder, 0);
-    ir_op *offset =
-        reads_own_writes(n, n->parallel) ? spread_rows(n, number, r.run_length) : number;
+    bool spreads = !n->program.schedule.has_scalar_tail && reads_own_writes(n, n->parallel);
+    ir_op *offset = spreads ? spread_rows(n, number, r.run_length) : number;
     r.indices[r.run_axis] = nest_op(n, IR_ADD, r.indices[r.run_axis], offset);
-    run_vector(n, &r, position);
+    run_few(n, &r, position, count);
     ir_op *next = nest_op_with(n, IR_ADD, number, 1);
     nest_exit_if(n, nest_op(n, IR_LE, r.run_length, next), loop, NULL, 0);
     ir_repeat(n->builder, &next);
     ir_end(n->builder);
 }
 
-static void run_masked_vector(loop_nest *n, row *r, ir_op *position, ir_op *count) {
-    ir_op *is_active = nest_lane_is_below(n, n->program.schedule.row_dimension, count);
+static void run_partial_vector(loop_nest *n, row *r, ir_op *position, ir_op *count) {
+    const cpu_schedule *schedule = &n->program.schedule;
+    ir_op *is_active = schedule->has_scalar_tail
+                           ? ir_integer(n->builder, IR_BOOL, true)
+                           : nest_lane_is_below(n, schedule->row_dimension, count);
     if (r->tile_height) {
         is_active = nest_op(n, IR_AND, is_active, nest_lane_is_below(n, 1, r->tile_height));
     }
     ir_begin_if(n->builder, is_active);
     if (r->run_length) {
-        run_vector_of_each_row(n, *r, position);
+        run_few_of_each_row(n, *r, position, count);
     } else {
-        run_vector(n, r, position);
+        run_few(n, r, position, count);
     }
     ir_end(n->builder);
 }
@@ -162,7 +180,7 @@ static void run_overlapping_vectors(loop_nest *n, row *r, ir_op *first_head) {
     ir_begin_if(b, nest_op(n, IR_LT, last_start, r->begin));
     ir_op *length = nest_op(n, IR_SUB, r->end, r->begin);
     ir_begin_if(b, nest_op(n, IR_LT, zero, length));
-    run_masked_vector(n, r, r->begin, length);
+    run_partial_vector(n, r, r->begin, length);
     ir_end(b);
     ir_next_region(b);
     ir_op *loop = ir_begin_loop(b, (ir_op *[]){r->begin, first_head}, 2);
@@ -208,8 +226,8 @@ static void run_row(loop_nest *n, row *r, ir_op *first_head) {
     }
     nest_exit_if(n, nest_op(n, IR_LE, r->end, position), loop, NULL, 0);
     ir_op *step = ir_select(b, has_head, head, width);
-    run_masked_vector(n, r, position,
-                      ir_select(b, has_head, head, nest_op(n, IR_SUB, r->end, position)));
+    run_partial_vector(n, r, position,
+                       ir_select(b, has_head, head, nest_op(n, IR_SUB, r->end, position)));
     ir_repeat(b, (ir_op *[]){nest_op(n, IR_ADD, position, step), zero});
     ir_end(b);
 }

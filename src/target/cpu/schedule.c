@@ -302,6 +302,22 @@ static bool deserves_full_body(const scheduler *s) {
     return chosen->cost.size <= (masks_are_costly ? LARGE_BODY : largest);
 }
 
+static bool is_library_call(const ir_op *op) {
+    return ir_opcode_is(op->opcode, IR_LIBRARY);
+}
+
+/* Without mask registers, a masked store is slow or, for narrow elements, a loop over the lanes.
+ * The few iterations of a small body are then quicker one by one, and quicker to compile. */
+static bool deserves_scalar_tail(const scheduler *s) {
+    const cpu_schedule *chosen = &s->chosen;
+    const task_cost *cost = &chosen->cost;
+    bool has_masked_access = s->variant->has_masked_words && cost->element_bytes >= 4;
+    return !s->variant->has_mask_registers && chosen->widths[1] == 1 && !cost->loop_size &&
+           cost->size <= (has_masked_access ? 3 * TINY_BODY / 2 : 2 * SMALL_BODY) &&
+           cost->atomics == 0 && cost->local_bytes == 0 &&
+           !ir_contains(s->parallel, is_library_call);
+}
+
 /* Whether a vector takes the processor far less time than its elements take to arrive. */
 static bool waits_for_memory(const scheduler *s) {
     const task_cost *cost = &s->chosen.cost;
@@ -339,6 +355,7 @@ static void schedule_foreach(scheduler *s) {
         choose_streams(s, row_axis);
     }
     chosen->has_full_body = deserves_full_body(s);
+    chosen->has_scalar_tail = deserves_scalar_tail(s);
     /* Such a loop runs far ahead by itself, and on processors before AVX-512 is only slowed. */
     bool runs_ahead =
         waits_for_memory(s) && chosen->cost.accesses <= 3 && !s->variant->has_mask_registers;

@@ -24,6 +24,7 @@ typedef struct cpu_schedule {
     bool is_tiled;
     uint64_t unrolled_axes; /* Short ones, for which the body is repeated. */
     bool has_full_body;     /* Beside the masked one; large bodies do without. */
+    bool has_scalar_tail;   /* In place of the masked body. */
     int streams;            /* Parts of a reduced row that are read side by side. */
     bool prefetches;
 
