@@ -59,7 +59,8 @@ static void accesses_take_the_cheapest_form(void **state) {
          .present = {"tiled", "load x: contiguous, transposed"},
          .absent = {"gathered", "scattered"}},
         {.source = "kernel k(f32 y[h, w]) { foreach (j : w, i : h) y[i, j] = 1; }",
-         .present = {"store y: contiguous"}},
+         .present = {"store y: contiguous"},
+         .absent = {"uniform"}},
         {.source =
              "kernel k(f32 y[n, 2], const f32 x[n]) { foreach (i : n, c : 2) y[i, c] = x[i]; }",
          .present = {"store y: contiguous"},
@@ -156,6 +157,21 @@ static void arithmetic_on_bytes_stays_narrow(void **state) {
     check(&saturating, TDL_EMIT_ASM, "avx2");
 }
 
+static void triples_are_stored_without_taking_them_apart(void **state) {
+    (void)state;
+    static const expectation cases[] = {
+        {"kernel k(vec<f32, 3> p[n], const f32 x[n]) {"
+         "    foreach (i : n) p[i] = vec<f32, 3>(x[i], 2 * x[i], x[i] + 1); }",
+         .absent = {"vinsertps"}},
+        {"kernel k(u8 y[n, 3], const u8 x[n, 3]) { foreach (i : n, c : 3) y[i, c] = x[i, 2 - c]; }",
+         .absent = {"vpinsrb", "vpextrb"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        check(&cases[i], TDL_EMIT_ASM, "avx512");
+        check(&cases[i], TDL_EMIT_ASM, "avx2");
+    }
+}
+
 static void avx2_avoids_its_slow_instructions(void **state) {
     (void)state;
     static const expectation cases[] = {
@@ -170,6 +186,9 @@ static void avx2_avoids_its_slow_instructions(void **state) {
                    "    foreach (i : n) if (x[i] > 1) y[i] = x[i]; else y[i] = y[i] * 3; }",
          .present = {"vblendvps"},
          .absent = {"vmaskmovps\t%"}},
+        {.source = "kernel k(f32 y[n]) { foreach (i : n) if (y[i] < 0) y[i] = 2; }",
+         .present = {"vblendvps"},
+         .absent = {"maskmov"}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         check(&cases[i], TDL_EMIT_ASM, "avx2");
@@ -196,6 +215,7 @@ int main(void) {
         cmocka_unit_test(common_maths_is_inline_and_the_rest_is_called_by_the_vector),
         cmocka_unit_test(conversions_and_divisions_stay_in_vectors),
         cmocka_unit_test(arithmetic_on_bytes_stays_narrow),
+        cmocka_unit_test(triples_are_stored_without_taking_them_apart),
         cmocka_unit_test(avx2_avoids_its_slow_instructions),
         cmocka_unit_test(tiles_are_transposed_by_zips_on_arm),
         cmocka_unit_test(clamped_indices_are_converted_to_32_bits),

@@ -39,7 +39,8 @@ typedef struct emitted_array {
     bool is_copied;
     const ir_op *last_prefetch; /* The load, and its index less any constant. */
     const ir_op *last_stream;
-    ll_value is_exclusive; /* An i1: no other worker touches it, so atomics can be plain. */
+    const ir_op *last_whole; /* The latest access that every lane made. */
+    ll_value is_exclusive;   /* An i1: no other worker touches it, so atomics can be plain. */
 } emitted_array;
 
 /* The indices of the latest gather, for others that have the same. */
@@ -157,6 +158,7 @@ typedef struct memory_span {
     ll_value address;
     ll_value mask;
     bool may_be_empty; /* If it is, the address may be anything. */
+    bool is_owned;     /* Inactive lanes have accessed their elements too. */
 } memory_span;
 
 ll_value emit_span_load(emitter *e, memory_span span, int count);

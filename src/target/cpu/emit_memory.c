@@ -335,7 +335,7 @@ static ll_choice if_contiguous(emitter *e, const access_plan *plan, memory_span 
     ll_choice choice = ll_if(w, ll_all(w, emit_masked(e, agree, ll_integer(w, LL_I1, 1))), true);
     ll_value address =
         ll_offset(w, e->arrays[plan->array->id].address, emit_element_type(plan->array, 0), start);
-    *span = (memory_span){plan->array, address, e->mask.lanes, false};
+    *span = (memory_span){plan->array, address, .mask = e->mask.lanes};
     return choice;
 }
 
@@ -358,7 +358,28 @@ static ll_value load_mostly_contiguous(emitter *e, const access_plan *plan) {
     return ll_end_if(w, &choice, gathered);
 }
 
+static void note_access(emitter *e, const ir_op *access) {
+    const ir_op **last = &e->arrays[access->operands[0]->id].last_whole;
+    if (!e->mask.lanes.name) {
+        *last = access;
+    } else if (*last == access) {
+        *last = NULL;
+    }
+}
+
+/* Whether every lane, active or not, has accessed this store's element on its way here. The element
+ * then exists, and another iteration that wrote it would race already. */
+static bool follows_whole_access(const emitter *e, const ir_op *store) {
+    const ir_op *last = e->arrays[store->operands[0]->id].last_whole;
+    const ir_region *region = store->parent;
+    while (last && region && region != last->parent) {
+        region = region->owner->parent;
+    }
+    return last && region && last->id < store->id && last->operands[1] == store->operands[1];
+}
+
 void emit_load(emitter *e, const ir_op *load) {
+    note_access(e, load);
     if (e->groups[load->id] && e->groups[load->id]->members[0] != load) {
         return;
     }
@@ -403,6 +424,8 @@ static void store_uniform(emitter *e, const access_plan *plan) {
 }
 
 void emit_store(emitter *e, const ir_op *store) {
+    bool is_owned = follows_whole_access(e, store);
+    note_access(e, store);
     const access_group *group = e->groups[store->id];
     if (group && group->members[group->count - 1] != store) {
         return;
@@ -425,7 +448,9 @@ void emit_store(emitter *e, const ir_op *store) {
     } else if (plan.places) {
         for (int lane = 0; lane < e->lanes; lane += plan.row_lanes) {
             ll_value window = fill_window(e, &plan, members, lane);
-            emit_span_store(e, window_span(e, &plan, lane), window);
+            memory_span span = window_span(e, &plan, lane);
+            span.is_owned = is_owned && plan.form == ACCESS_CONTIGUOUS;
+            emit_span_store(e, span, window);
         }
     } else {
         for (int i = 0; i < plan.group->count; i++) {

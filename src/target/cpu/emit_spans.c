@@ -35,6 +35,16 @@ static ll_value padded_slice(emitter *e, ll_value vector, int first, int count) 
     return ll_shuffle(e->w, vector, LL_NONE, lanes, count);
 }
 
+/* LLVM carries a vector from one block to another element by element, unless its length is a power
+ * of two. So spans are padded before a branch, and cut to length after it. */
+static ll_value pad(emitter *e, ll_value vector) {
+    int lanes = 1;
+    while (lanes < vector.type.lanes) {
+        lanes *= 2;
+    }
+    return padded_slice(e, vector, 0, lanes);
+}
+
 static void copy_lanes(emitter *e, ll_value to, ll_value from, ll_type type, ll_value mask) {
     ll_writer *w = e->w;
     lane_loop loop = emit_begin_lanes(e, mask);
@@ -89,15 +99,18 @@ ll_value emit_span_load(emitter *e, memory_span span, int count) {
     if (has_masked_access(e, type)) {
         return load_parts(e, span, type);
     }
-    ll_choice choice = ll_if(w, is_all_readable(e, span, type), true);
-    ll_else(w, &choice, ll_load(w, type, span.address, notes));
-    return ll_end_if(w, &choice, load_parts(e, span, type));
+    ll_value is_readable = is_all_readable(e, span, type);
+    span.mask = pad(e, span.mask);
+    ll_choice choice = ll_if(w, is_readable, true);
+    ll_else(w, &choice, pad(e, ll_load(w, type, span.address, notes)));
+    return ll_slice(w, ll_end_if(w, &choice, pad(e, load_parts(e, span, type))), 0, count);
 }
 
-static void store_parts(emitter *e, memory_span span, ll_value elements) {
+/* Here and below, `elements` may be padded beyond `count`. */
+static void store_parts(emitter *e, memory_span span, ll_value elements, int count) {
     ll_writer *w = e->w;
     int lanes = part_lanes(e, elements.type);
-    for (int first = 0; first < elements.type.lanes; first += lanes) {
+    for (int first = 0; first < count; first += lanes) {
         ll_value address = ll_offset_by(w, span.address, elements.type, first);
         ll_value part = padded_slice(e, elements, first, lanes);
         ll_value mask = padded_slice(e, span.mask, first, lanes);
@@ -119,21 +132,22 @@ static bool can_stream(const emitter *e, const ir_op *array, ll_type type) {
 }
 
 /* Output that outgrows the cache goes past it, which saves reading each line before writing it. */
-static void store_whole(emitter *e, memory_span span, ll_value elements, bool may_stream) {
+static void store_whole(emitter *e, memory_span span, ll_value elements, int count,
+                        bool may_stream) {
     ll_writer *w = e->w;
     const emitted_array *array = &e->arrays[span.array->id];
     if (!may_stream) {
-        ll_store(w, elements, span.address, array->store_notes);
+        ll_store(w, ll_slice(w, elements, 0, count), span.address, array->store_notes);
         return;
     }
     ll_value address = ll_cast(w, "ptrtoint", span.address, LL_I64);
     ll_value is_cached =
         ll_compare_with(w, "ne", ll_binary(w, "and", address, e->streaming_mask), 0);
     ll_choice choice = ll_if(w, is_cached, false);
-    ll_store(w, elements, span.address, array->store_notes);
+    ll_store(w, ll_slice(w, elements, 0, count), span.address, array->store_notes);
     ll_else(w, &choice, LL_NONE);
     int lanes = 8 * e->variant->vector_bytes / elements.type.bits;
-    for (int first = 0; first < elements.type.lanes; first += lanes) {
+    for (int first = 0; first < count; first += lanes) {
         ll_value part = ll_slice(w, elements, first, lanes);
         ll_statement(w, "store $a, $a, align $d, !nontemporal !{i32 1}$s", part,
                      ll_offset_by(w, span.address, part.type, first), e->variant->vector_bytes,
@@ -144,22 +158,26 @@ static void store_whole(emitter *e, memory_span span, ll_value elements, bool ma
 
 void emit_span_store(emitter *e, memory_span span, ll_value elements) {
     ll_writer *w = e->w;
+    int count = elements.type.lanes;
     /* A mask is the usual case only in a body that has no unmasked copy. */
     bool is_usual = !span.mask.name || (e->mask.is_tail && !e->program->schedule.has_full_body);
     bool may_stream = is_usual && can_stream(e, span.array, elements.type);
     if (!span.mask.name) {
-        store_whole(e, span, elements, may_stream);
-    } else if (may_ignore_mask(span, elements.type.lanes)) {
+        store_whole(e, span, pad(e, elements), count, may_stream);
+    } else if (may_ignore_mask(span, count) || (span.is_owned && !e->variant->has_mask_registers)) {
         /* The lanes written back may be another array's, so nothing is promised of aliasing. */
         ll_value before = ll_load(w, elements.type, span.address, "");
         ll_store(w, ll_select(w, span.mask, elements, before), span.address, "");
     } else if (e->variant->has_mask_registers && !may_stream) {
-        store_parts(e, span, elements);
+        store_parts(e, span, elements, count);
     } else { /* Even AVX2's masked stores are slow on some processors. */
-        ll_choice choice = ll_if(w, ll_all(w, span.mask), true);
-        store_whole(e, span, elements, may_stream);
+        ll_value is_full = ll_all(w, span.mask);
+        span.mask = pad(e, span.mask);
+        elements = pad(e, elements);
+        ll_choice choice = ll_if(w, is_full, true);
+        store_whole(e, span, elements, count, may_stream);
         ll_else(w, &choice, LL_NONE);
-        store_parts(e, span, elements);
+        store_parts(e, span, elements, count);
         ll_end_if(w, &choice, LL_NONE);
     }
 }

@@ -334,7 +334,9 @@ ll_value ll_concatenate(ll_writer *w, const ll_value *parts, int count) {
         padding[i] = 0;
     }
     high = ll_shuffle(w, high, LL_NONE, padding, low.type.lanes);
-    return ll_shuffle(w, low, high, counting_from(w, 0, total), total);
+    /* LLVM would do a shuffle to any other length one element at a time. */
+    int both = 2 * low.type.lanes;
+    return ll_slice(w, ll_shuffle(w, low, high, counting_from(w, 0, both), both), 0, total);
 }
 
 /* Combines the halves of a wide form until one register holds it. */

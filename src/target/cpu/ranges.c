@@ -135,6 +135,12 @@ static value_range range_of_op(const range_search *search, const ir_op *op) {
         return operands[0];
     case IR_NEG:
         return range_of_corners(IR_SUB, (value_range){0, 0}, operands[0]);
+    case IR_ABS: {
+        value_range negated = range_of_corners(IR_SUB, (value_range){0, 0}, operands[0]);
+        return operands[0].lowest == INT64_MIN
+                   ? any_value
+                   : (value_range){0, greater(operands[0].highest, negated.highest)};
+    }
     case IR_POPCOUNT:
     case IR_CLZ:
     case IR_CTZ:

@@ -37,8 +37,10 @@ static const char *form_name(const reported_access *access) {
     return scatters ? "scattered" : names[access->form];
 }
 
+/* In a tail that runs lane by lane every access is uniform, which says nothing of the loop. */
 static bool is_same_access(const reported_access *one, const reported_access *other) {
-    return one->form == other->form && one->op->opcode == other->op->opcode &&
+    bool has_uniform = one->form == ACCESS_UNIFORM || other->form == ACCESS_UNIFORM;
+    return (one->form == other->form || has_uniform) && one->op->opcode == other->op->opcode &&
            one->op->operands[0] == other->op->operands[0] &&
            one->op->position.file == other->op->position.file &&
            one->op->position.offset == other->op->position.offset;
@@ -52,7 +54,9 @@ static void collect(ir_op *op, void *context) {
     }
     size_t at = hash_mix(op->position.offset, (uint64_t)op->operands[0]->id) % list->table_size;
     for (; list->table[at]; at = (at + 1) % list->table_size) {
-        if (is_same_access(&list->accesses.items[list->table[at] - 1], &access)) {
+        reported_access *known = &list->accesses.items[list->table[at] - 1];
+        if (is_same_access(known, &access)) {
+            known->form = known->form == ACCESS_UNIFORM ? access.form : known->form;
             return;
         }
     }

@@ -199,12 +199,14 @@ static int fold_short_axes(scheduler *s, int row_axis) {
         bool is_alike = cpu_axis_in(reduced, axis) == cpu_axis_in(reduced, row_axis);
         bool pays = s->axis_costs[axis] < s->axis_costs[row_axis] || is_short(s, row_axis) ||
                     (!is_alike && cpu_axis_in(reduced, axis));
-        if (axis == row_axis || !is_short(s, axis) || !pays) {
+        /* Rows with gaps would otherwise be walked once for each index of the short axis. */
+        bool fills_gaps = s->axis_costs[row_axis] > 0 && !s->gathers;
+        if (axis == row_axis || !is_short(s, axis) || !(pays || fills_gaps)) {
             continue;
         }
         int64_t extent = cpu_constant_extent(s->parallel, axis);
-        if (is_alike && extent > 1 && is_power_of_two(extent) && folded * extent <= chosen->lanes &&
-            dimensions < LANE_DIMENSIONS - 1) {
+        if (pays && is_alike && extent > 1 && is_power_of_two(extent) &&
+            folded * extent <= chosen->lanes && dimensions < LANE_DIMENSIONS - 1) {
             chosen->axes[dimensions] = axis;
             chosen->widths[dimensions++] = (int)extent;
             folded *= extent;
