@@ -91,8 +91,8 @@ static void check_loops(tdl_device *cpu) {
 
 /* These take other instructions for each size of element. */
 static void check_loops_of_each_size(tdl_device *cpu) {
-    static const char *const kernels[] = {"records", "summed_in_streams", "widened",
-                                          "stored_on_both_sides", "loop_that_is_lifted"};
+    static const char *const kernels[] = {"records", "uneven_records",       "summed_in_streams",
+                                          "widened", "stored_on_both_sides", "loop_that_is_lifted"};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         pattern_run runs[] = {{kernels[i], TDL_U8, {0}},
                               {kernels[i], TDL_I16, {0}},

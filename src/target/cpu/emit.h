@@ -162,6 +162,9 @@ typedef struct memory_span {
 } memory_span;
 
 ll_value emit_span_load(emitter *e, memory_span span, int count);
+
+/* Likewise, but the result may be padded to whole registers. */
+ll_value emit_window_load(emitter *e, memory_span span, int count);
 void emit_span_store(emitter *e, memory_span span, ll_value elements);
 
 /* emit_transposes.c */

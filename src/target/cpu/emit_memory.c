@@ -9,6 +9,7 @@ enum {
     COLUMN_PREFETCH_BYTES = 256,
     FIRST_CACHE = 3, /* As llvm.prefetch numbers them. */
     SECOND_CACHE = 2,
+    MOST_UNEVEN_FIELDS = 5,
     SPARSEST_WINDOW = 4 /* Elements for each that is wanted. */
 };
 
@@ -78,6 +79,13 @@ static bool is_plain_window(const access_plan *plan) {
     return plan->group->count == 1;
 }
 
+/* Without a shuffle of two whole registers, a window of long, uneven records takes steps that grow
+ * with the square of their length. */
+static bool prefers_records(const emitter *e, const access_group *group) {
+    return !e->variant->has_mask_registers && group->count > MOST_UNEVEN_FIELDS &&
+           __builtin_popcount((unsigned)group->count) > 1 && emit_is_records(e, group);
+}
+
 static access_form choose_form(emitter *e, access_plan *plan) {
     const int64_t *along = plan->steps.along;
     bool is_exact = !plan->steps.may_wrap || cpu_has_small_offsets(e->function, plan->array);
@@ -89,7 +97,7 @@ static access_form choose_form(emitter *e, access_plan *plan) {
             plan->group->count == 1) {
             return ACCESS_TRANSPOSED;
         }
-        if (try_window(e, plan, d)) {
+        if (!prefers_records(e, plan->group) && try_window(e, plan, d)) {
             bool is_plain = is_plain_window(plan) || plan->window == 1;
             return !is_plain                     ? ACCESS_SHUFFLED
                    : plan->row_lanes == e->lanes ? ACCESS_CONTIGUOUS
@@ -184,15 +192,16 @@ static memory_span window_span(emitter *e, const access_plan *plan, int first_la
     return span;
 }
 
-/* Whether the members fill the window like the components of a vec, in a number that halves. */
-static bool is_even_interleaving(const emitter *e, const access_plan *plan) {
-    int count = plan->group->count;
-    bool is_even = count > 1 && (count & (count - 1)) == 0 && plan->group->span == count &&
+/* If each lane's elements lie in a record of their own, whose length is a power of two, and the
+ * records follow one another: that length. Else 0. */
+static int record_length(const emitter *e, const access_plan *plan) {
+    int length = (int)(plan->places[1] - plan->places[0]);
+    bool is_even = length > 1 && (length & (length - 1)) == 0 && plan->group->span <= length &&
                    !e->variant->is_arm;
     for (int lane = 0; is_even && lane < plan->row_lanes; lane++) {
-        is_even = plan->places[lane] / count == lane;
+        is_even = plan->places[lane] / length == lane;
     }
-    return is_even && plan->window == count * plan->row_lanes;
+    return is_even ? length : 0;
 }
 
 static void prefetch_line(emitter *e, ll_value address, int distance, int locality) {
@@ -235,7 +244,7 @@ static ll_value load_window(emitter *e, const access_plan *plan, int first_lane)
     memory_span span = window_span(e, plan, first_lane);
     if (plan->window > 1) {
         prefetch(e, plan, span.address);
-        return emit_span_load(e, span, plan->window);
+        return emit_window_load(e, span, plan->window);
     }
     const emitted_array *array = &e->arrays[plan->array->id];
     if (span.may_be_empty) {
@@ -245,27 +254,29 @@ static ll_value load_window(emitter *e, const access_plan *plan, int first_lane)
         w, ll_load(w, emit_element_type(plan->array, 0), span.address, array->load_notes), 1);
 }
 
+/* Puts each member's part of a row in `parts`, `rows` apart. */
+static void unpack_window(emitter *e, const access_plan *plan, ll_value window, ll_value *parts,
+                          int rows) {
+    int lanes = plan->row_lanes;
+    int fields = record_length(e, plan);
+    bool is_unzipped =
+        window.type.lanes == fields * lanes && emit_transposes_by_halves(e, window.type, fields);
+    window = is_unzipped ? emit_deinterleave(e, window, fields) : window;
+    for (int member = 0; member < plan->group->count; member++) {
+        const int64_t *places = plan->places + member * lanes;
+        parts[member * rows] = is_unzipped ? ll_slice(e->w, window, (int)places[0] * lanes, lanes)
+                                           : ll_shuffle(e->w, window, LL_NONE, places, lanes);
+    }
+}
+
 static void load_windows(emitter *e, const access_plan *plan, ll_value *loaded) {
     int rows = e->lanes / plan->row_lanes;
-    ll_value *windows = ARENA_ARRAY(e->memory, ll_value, rows);
-    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, rows);
-    int count = plan->group->count;
-    bool is_unzipped =
-        is_even_interleaving(e, plan) &&
-        emit_transposes_by_halves(e, emit_element_type(plan->array, plan->window), count);
+    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, rows * plan->group->count);
     for (int row = 0; row < rows; row++) {
-        windows[row] = load_window(e, plan, row * plan->row_lanes);
-        windows[row] = is_unzipped ? emit_deinterleave(e, windows[row], count) : windows[row];
+        unpack_window(e, plan, load_window(e, plan, row * plan->row_lanes), parts + row, rows);
     }
-    for (int member = 0; member < count; member++) {
-        const int64_t *places = plan->places + member * plan->row_lanes;
-        for (int row = 0; row < rows; row++) {
-            parts[row] = is_unzipped
-                             ? ll_slice(e->w, windows[row], (int)places[0] * plan->row_lanes,
-                                        plan->row_lanes)
-                             : ll_shuffle(e->w, windows[row], LL_NONE, places, plan->row_lanes);
-        }
-        loaded[member] = ll_concatenate(e->w, parts, rows);
+    for (int member = 0; member < plan->group->count; member++) {
+        loaded[member] = ll_concatenate(e->w, parts + member * rows, rows);
     }
 }
 
@@ -273,7 +284,7 @@ static ll_value fill_window(emitter *e, const access_plan *plan, const ll_value 
                             int first_lane) {
     const access_group *group = plan->group;
     ll_value parts[MAX_NEIGHBOURS];
-    bool is_even = is_even_interleaving(e, plan);
+    bool is_even = record_length(e, plan) == group->count;
     for (int i = 0; i < group->count; i++) {
         parts[is_even ? group->offsets[i] - group->lowest : i] =
             ll_slice(e->w, members[i], first_lane, plan->row_lanes);

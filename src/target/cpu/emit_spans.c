@@ -106,6 +106,26 @@ ll_value emit_span_load(emitter *e, memory_span span, int count) {
     return ll_slice(w, ll_end_if(w, &choice, pad(e, load_parts(e, span, type))), 0, count);
 }
 
+/* LLVM would load a ragged end in ever smaller pieces. One load that overlaps the rest is enough.
+ */
+ll_value emit_window_load(emitter *e, memory_span span, int count) {
+    ll_writer *w = e->w;
+    int lanes = e->variant->vector_bytes / ir_type_size(span.array->type);
+    int whole = count / lanes;
+    if (span.mask.name || whole == 0 || count % lanes == 0) {
+        return emit_span_load(e, span, count);
+    }
+    ll_type type = emit_element_type(span.array, lanes);
+    ll_value *parts = ARENA_ARRAY(e->memory, ll_value, whole + 1);
+    for (int i = 0; i <= whole; i++) {
+        ll_value address =
+            ll_offset_by(w, span.address, type, i < whole ? i * lanes : count - lanes);
+        parts[i] = ll_load(w, type, address, e->arrays[span.array->id].load_notes);
+    }
+    parts[whole] = padded_slice(e, parts[whole], lanes - count % lanes, lanes);
+    return ll_concatenate(w, parts, whole + 1);
+}
+
 /* Here and below, `elements` may be padded beyond `count`. */
 static void store_parts(emitter *e, memory_span span, ll_value elements, int count) {
     ll_writer *w = e->w;

@@ -107,6 +107,9 @@ static int choose_lanes(const scheduler *s) {
     if (registers == 1 && is_narrow(s) && has_short_stretches(s)) {
         registers = 2;
     }
+    if (s->shuffles && !cost->loop_size && cost->accesses * registers > s->variant->registers) {
+        registers = (registers + 1) / 2; /* All the fields of a record are alive at once. */
+    }
     int lanes = lanes_for(native * registers, MOST_PLAIN_LANES);
     while (lanes > 1 && lanes * cost->local_bytes > MOST_LOCAL_BYTES) {
         lanes /= 2;
