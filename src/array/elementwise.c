@@ -183,7 +183,8 @@ static void adjust_clip(application *call) {
     }
 }
 
-/* Squares, roots and reciprocals are the correctly rounded powers, and far cheaper. */
+/* Squares, roots and reciprocals are the correctly rounded powers, and far cheaper. Two products
+ * round twice, which stays within the error that `pow` is allowed. */
 static tdl_status adjust_power(application *call) {
     tdl_value power = call->operands[1];
     if (power.kind == TDL_VALUE_ARRAY || power.kind == TDL_VALUE_COMPLEX) {
@@ -200,6 +201,8 @@ static tdl_status adjust_power(application *call) {
         call->op = GRAPH_OP_HALF_POWER;
     } else if (exponent == -1 && is_real_float) {
         call->op = TDL_OP_RECIPROCAL;
+    } else if ((exponent == 3 || exponent == 4) && is_real_float) {
+        call->op = exponent == 3 ? GRAPH_OP_CUBE : GRAPH_OP_FOURTH_POWER;
     }
     call->count = call->op == TDL_OP_POW ? 2 : 1;
     return TDL_OK;

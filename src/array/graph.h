@@ -33,7 +33,9 @@ typedef enum graph_op {
     GRAPH_OP_UNIFORM,    /* (seed, counter) */
     GRAPH_OP_NORMAL,     /* (seed, counter) */
     GRAPH_OP_WRAP_INDEX, /* (index, extent): counts a negative index from the end. */
-    GRAPH_OP_HALF_POWER  /* pow(x, 0.5) of a real float. */
+    GRAPH_OP_HALF_POWER, /* pow(x, 0.5) of a real float. */
+    GRAPH_OP_CUBE,       /* pow(x, 3), likewise. */
+    GRAPH_OP_FOURTH_POWER
 } graph_op;
 
 typedef struct graph_node graph_node;

@@ -260,6 +260,7 @@ bool tape_lay_out(tape *record) {
     if (moves) {
         choose_units(record);
     }
+    record->has_short_indices = record->reduced_axes && tape_loop_size(record) <= INT32_MAX;
     return tape_bind(record, choose_schedule(record));
 }
 

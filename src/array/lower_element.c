@@ -366,6 +366,9 @@ element element_apply(const element_builder *builder, int op, const element *ope
         result.real = wrap_index(ir, wide[0].real, wide[1].real);
     } else if (op == GRAPH_OP_HALF_POWER) {
         result.real = half_power(ir, wide[0].real);
+    } else if (op == GRAPH_OP_CUBE || op == GRAPH_OP_FOURTH_POWER) {
+        ir_op *square = ir_binary(ir, IR_MUL, wide[0].real, wide[0].real);
+        result.real = ir_binary(ir, IR_MUL, square, op == GRAPH_OP_CUBE ? wide[0].real : square);
     } else if (op == TDL_OP_COMPLEX) {
         result = (element){wide[0].real, wide[1].real};
     } else if (op == TDL_OP_CLIP) {

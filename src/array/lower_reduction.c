@@ -14,6 +14,12 @@ static tdl_dtype accumulated_type(const lowering *state, const tape_step *step) 
     return (tdl_dtype)state->record->steps[step->inputs[0]].dtype;
 }
 
+/* An index no wider than its value shares that value's masks. */
+static ir_type index_type(const lowering *state, const tape_step *step) {
+    bool is_narrow = dtype_size(accumulated_type(state, step)) <= 4;
+    return is_narrow && state->record->has_short_indices ? IR_I32 : IR_I64;
+}
+
 static int accumulator_count(const lowering *state, const tape_step *step) {
     const tape *record = state->record;
     if (step->kind != STEP_REDUCE) {
@@ -51,7 +57,8 @@ static element neutral_of(const lowering *state, const tape_step *step) {
         neutral.real = ir_constant(ir, type, ir_scalar_lowest(type));
     }
     if (finds_index(step)) {
-        neutral.imaginary = ir_integer(ir, IR_I64, INT64_MAX);
+        neutral.imaginary =
+            ir_constant(ir, index_type(state, step), ir_scalar_highest(index_type(state, step)));
     } else if (dtype_is_complex(dtype)) {
         neutral.imaginary = ir_integer(ir, type, 0);
     }
@@ -99,7 +106,8 @@ static element contribution(const lowering *state, const tape_step *step, int co
     const element *values = state->copies[copy].values;
     element value = values[step->inputs[0]];
     if (finds_index(step)) {
-        value.imaginary = values[step->inputs[1]].real;
+        value.imaginary =
+            ir_convert(state->builder.ir, index_type(state, step), values[step->inputs[1]].real);
     }
     return value;
 }

@@ -131,6 +131,7 @@ typedef struct tape {
     int unrolled_axis;   /* Or TAPE_NONE. */
     bool has_fixed_rows; /* The extent of the last loop axis is a constant. */
     bool any_order;
+    bool has_short_indices; /* The places that argmin and argmax compare fit an i32. */
     tape_term extent_terms[TAPE_LOOP_AXES];
     int step_count;
     int access_count;

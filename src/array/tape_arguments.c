@@ -208,9 +208,10 @@ static char *append(char *end, const void *bytes, size_t count, size_t size) {
 
 /* Writes the form over the words of the trace, which has ended. Returns how many it takes. */
 static int write_key(tape *record) {
-    const int16_t counts[] = {record->loop_count,      record->axis_count,    record->unrolled_axis,
-                              record->any_order,       record->step_count,    record->access_count,
-                              record->parameter_count, record->function_count};
+    const int16_t counts[] = {
+        record->loop_count,      record->axis_count,     record->unrolled_axis,
+        record->any_order,       record->step_count,     record->access_count,
+        record->parameter_count, record->function_count, record->has_short_indices};
     char *start = (char *)record->words;
     char *end = append(start, counts, 1, sizeof counts);
     end = append(end, &record->reduced_axes, 1, sizeof(uint64_t));

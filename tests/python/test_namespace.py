@@ -221,3 +221,15 @@ def test_random():
     counts = np.bincount(np.asarray(first.integers(-2, 3, 10**5, tdl.int8)) + 2)
     assert counts.tolist() == pytest.approx([20000] * 5, abs=633)
     assert sorted(first.permutation(9).tolist()) == list(range(9))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("power", [3, 4])
+def test_small_whole_powers_are_as_accurate_as_pow(dtype, power):
+    special = [0.0, -0.0, np.inf, -np.inf, np.nan, -1.0]
+    x = np.concatenate([special, np.random.default_rng(power).normal(0, 50, 1000)]).astype(dtype)
+    found = np.asarray(tdl.asarray(x) ** power)
+    exact = (x.astype(np.longdouble) ** power).astype(dtype)
+    np.testing.assert_array_max_ulp(found[6:], exact[6:], 4)
+    np.testing.assert_array_equal(found[:6], exact[:6])
+    np.testing.assert_array_equal(np.signbit(found[:4]), np.signbit(exact[:4]))

@@ -262,6 +262,18 @@ static ir_op *build_fmod(const maths *m, ir_op *x, ir_op *y) {
     return end_rare(m, branch, op2(m, IR_FMOD, x, y));
 }
 
+/* SLEEF takes the arguments whose squares overflow, lose bits or are not numbers. */
+static ir_op *build_hypot(const maths *m, ir_op *x, ir_op *y) {
+    ir_builder *b = m->b;
+    ir_op *squares = ir_fma(b, x, x, op2(m, IR_MUL, y, y));
+    ir_op *is_normal = op2(m, IR_AND, exceeds(m, squares, ldexp(1, m->fraction_bits - m->bias)),
+                           with_real(m, IR_LT, squares, INFINITY));
+    ir_op *is_origin = op2(m, IR_AND, with_real(m, IR_EQ, x, 0), with_real(m, IR_EQ, y, 0));
+    ir_op *is_rare = ir_unary(b, IR_NOT, op2(m, IR_OR, is_normal, is_origin));
+    ir_op *branch = begin_rare(m, is_rare, ir_unary(b, IR_SQRT, squares));
+    return end_rare(m, branch, op2(m, IR_HYPOT, x, y));
+}
+
 static ir_op *build_nextafter(const maths *m, ir_op *x, ir_op *y) {
     ir_builder *b = m->b;
     ir_op *one = ir_integer(b, m->bits_type, 1);
@@ -306,6 +318,8 @@ static ir_op *build_with_fma(const maths *m, ir_opcode opcode, ir_op *const *ope
     case IR_SIN:
     case IR_COS:
         return build_sine(m, opcode, operands[0]);
+    case IR_HYPOT:
+        return build_hypot(m, operands[0], operands[1]);
     case IR_FMOD:
         return build_fmod(m, operands[0], operands[1]);
     default:
