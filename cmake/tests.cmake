@@ -29,6 +29,10 @@ target_link_libraries(test_support INTERFACE test_settings)
 # Builds the programs of the tests labelled `threads`, which ThreadSanitizer runs.
 add_custom_target(thread_tests)
 
+# GCC 12's leak check can crash on the thread-local storage of libraries opened with dlopen. A test
+# that sets ASAN_OPTIONS replaces them, so it adds to these.
+set(asan_options intercept_tls_get_addr=0)
+
 # treadle_test_program(NAME source...)
 function(treadle_test_program name)
   add_executable(${name} ${ARGN})
@@ -44,8 +48,7 @@ function(treadle_test name)
   set(environment
     "TREADLE_CACHE=${PROJECT_BINARY_DIR}/test-cache/${name}"
     "LSAN_OPTIONS=print_suppressions=0:suppressions='${PROJECT_SOURCE_DIR}/tests/leaks.supp'"
-    # GCC 12's leak check can crash on the thread-local storage of libraries opened with dlopen.
-    "ASAN_OPTIONS=intercept_tls_get_addr=0"
+    "ASAN_OPTIONS=${asan_options}"
     "UBSAN_OPTIONS=print_stacktrace=1"
     "TSAN_OPTIONS=halt_on_error=1:die_after_fork=0"
     ${test_ENVIRONMENT})

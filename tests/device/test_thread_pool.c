@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "device/cpu/cpu_count.h"
 #include "device/cpu/thread_pool.h"
+#include "support/pool_threads.h"
 
-#include <dirent.h>
 #include <fenv.h>
 #include <limits.h>
 #include <pthread.h>
@@ -12,7 +12,6 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -84,27 +83,6 @@ static void attend(void *context, int worker, int64_t first, int64_t end) {
 static void hold_meeting(thread_pool *pool, meeting *all) {
     memset(all, 0, sizeof *all);
     thread_pool_run(pool, WORKERS, 400, attend, all);
-}
-
-/* Counts the pool's threads whose /proc status line starts as `state` says: "" or "S". */
-static int count_pool_threads(const char *state) {
-    char wanted[32];
-    (void)snprintf(wanted, sizeof wanted, "(treadle) %s", state);
-    int count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    for (struct dirent *task = tasks ? readdir(tasks) : NULL; task; task = readdir(tasks)) {
-        char line[PATH_MAX];
-        (void)snprintf(line, sizeof line, "/proc/self/task/%s/stat", task->d_name);
-        FILE *file = fopen(line, "r");
-        if (file) {
-            count += fgets(line, sizeof line, file) && strstr(line, wanted);
-            (void)fclose(file);
-        }
-    }
-    if (tasks) {
-        closedir(tasks);
-    }
-    return count;
 }
 
 static void wait_for_pool_threads(const char *state, int count) {
@@ -271,7 +249,7 @@ static void a_forked_child_gets_threads_of_its_own(void **state) {
 #endif
     meeting all;
     hold_meeting(*state, &all);
-    pid_t child = fork();
+    pid_t child = fork_beside_threads();
     if (child == 0) {
         alarm(60);
         hold_meeting(*state, &all);

@@ -12,7 +12,7 @@ function(runtime_test_program name)
 endfunction()
 
 # Requests for impossible sizes must fail as they do without the sanitizer.
-set(failing_allocator ASAN_OPTIONS=allocator_may_return_null=1)
+set(failing_allocator ASAN_OPTIONS=${asan_options}:allocator_may_return_null=1)
 
 # runtime_test(NAME DEVICE [argument of treadle_test...])
 function(runtime_test name device)

@@ -1,6 +1,8 @@
 /* What the runtime's tests share. */
 #include "runtime/fixture.h"
 
+#include "support/pool_threads.h"
+
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -100,7 +102,7 @@ int64_t resident_bytes(void) {
 
 int run_in_child(int (*work)(void *context), void *context) {
     (void)fflush(NULL);
-    pid_t child = fork();
+    pid_t child = fork_beside_threads();
     assert_true(child >= 0);
     if (child == 0) {
         _exit(work(context));
