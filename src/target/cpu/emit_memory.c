@@ -199,7 +199,7 @@ static int record_length(const emitter *e, const access_plan *plan) {
     bool is_even = length > 1 && (length & (length - 1)) == 0 && plan->group->span <= length &&
                    !e->variant->is_arm;
     for (int lane = 0; is_even && lane < plan->row_lanes; lane++) {
-        is_even = plan->places[lane] / length == lane;
+        is_even = plan->places[lane] == plan->places[0] + lane * length;
     }
     return is_even ? length : 0;
 }
