@@ -36,7 +36,9 @@ value_range cpu_range_of(const value_ranges *ranges, const ir_op *value) {
 bool cpu_value_fits(const value_ranges *ranges, const ir_op *value, int bits) {
     value_range range = cpu_range_of(ranges, value);
     int64_t limit = (int64_t)1 << (bits - 1);
-    return range.lowest >= -limit && range.highest < limit;
+    /* A u64 from 2^63 up looks negative. */
+    int64_t lowest = value->type == IR_U64 ? 0 : -limit;
+    return range.lowest >= lowest && range.highest < limit;
 }
 
 /* For operations whose extremes lie at the corners. */
