@@ -28,7 +28,8 @@ static value_range range_of_type(ir_type type) {
 
 value_range cpu_range_of(const value_ranges *ranges, const ir_op *value) {
     if (ir_is_constant(value) && !ir_is_float(value->type)) {
-        return (value_range){value->constant.i, value->constant.i};
+        bool is_huge = value->type == IR_U64 && value->constant.i < 0;
+        return is_huge ? any_value : (value_range){value->constant.i, value->constant.i};
     }
     return ranges->is_known[value->id] ? ranges->by_id[value->id] : range_of_type(value->type);
 }
@@ -36,9 +37,7 @@ value_range cpu_range_of(const value_ranges *ranges, const ir_op *value) {
 bool cpu_value_fits(const value_ranges *ranges, const ir_op *value, int bits) {
     value_range range = cpu_range_of(ranges, value);
     int64_t limit = (int64_t)1 << (bits - 1);
-    /* A u64 from 2^63 up looks negative. */
-    int64_t lowest = value->type == IR_U64 ? 0 : -limit;
-    return range.lowest >= lowest && range.highest < limit;
+    return range.lowest >= -limit && range.highest < limit;
 }
 
 /* For operations whose extremes lie at the corners. */

@@ -5,7 +5,8 @@
 #include "ir/ir.h"
 
 /* Inclusive bounds on an ir_scalar's `i`. They hold wherever the value is computed, so also in
- * inactive lanes. An operation that may wrap has the whole range of its type. */
+ * inactive lanes. An operation that may wrap has the whole range of its type, and so has a u64 that
+ * may be 2^63 or more, whose `i` would be negative. */
 typedef struct value_range {
     int64_t lowest;
     int64_t highest;
