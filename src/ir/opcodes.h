@@ -122,6 +122,9 @@ enum {
     /* (array, indices..., [expected,] [value]) gives the old value; see ir_atomic_kind. */        \
     X(ATOMIC, "atomic", IR_ANY_COUNT, IR_EFFECT)                                                   \
     X(FENCE, "fence", 0, IR_EFFECT)                                                                \
+    /* (condition), in CPU vector programs: later stores of the region may pass the cache if so.   \
+     */                                                                                            \
+    X(STREAM_IF, "stream_if", 1, IR_EFFECT)                                                        \
     /* Control; ir.h describes the regions. */                                                     \
     X(BLOCK, "block", 0, 0)                                                                        \
     X(IF, "if", 1, 0)                                                                              \

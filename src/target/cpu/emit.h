@@ -73,6 +73,7 @@ typedef struct emitter {
     spilled_indices last_spill;
     ll_value prefetch_bytes;
     ll_value streaming_mask;        /* An address that has none of these bits is streamed to. */
+    ll_value may_stream;            /* The i1 of the IR_STREAM_IF in force, or LL_NONE. */
     ll_value buffers[EMIT_BUFFERS]; /* Stack space for a vector each. */
 } emitter;
 

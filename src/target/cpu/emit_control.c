@@ -404,6 +404,8 @@ static void emit_operation(emitter *e, const ir_op *op) {
         emit_atomic(e, op);
     } else if (op->opcode == IR_FENCE) {
         ll_statement(e->w, "fence seq_cst");
+    } else if (op->opcode == IR_STREAM_IF) {
+        e->may_stream = emit_first(e, op->operands[0]);
     } else if (op->opcode != IR_ARRAY) {
         emit_collective(e, op);
     }
@@ -428,6 +430,7 @@ static void limit_block_length(control *c) {
 /* Emits `op` and the rest of its region, ending the current block. */
 static void emit_sequence(control *c, const ir_op *op, int drain) {
     emitter *e = c->e;
+    ll_value outer_may_stream = e->may_stream;
     e->last_spill.index = NULL;
     for (; op->next; op = op->next) {
         const suffix *rest = &c->suffixes[op->id];
@@ -454,6 +457,7 @@ static void emit_sequence(control *c, const ir_op *op, int drain) {
     } else {
         ll_jump(e->w, drain);
     }
+    e->may_stream = outer_may_stream;
 }
 
 void emit_control(emitter *e, const ir_op *groups) {

@@ -151,6 +151,19 @@ static bool can_stream(const emitter *e, const ir_op *array, ll_type type) {
            (bytes >= CPU_CACHE_LINE || type.lanes >= e->lanes);
 }
 
+/* Where the program does not say which stores share no line with ordinary ones, a store that can
+ * fill its own lines must. */
+static ll_value stays_cached(emitter *e, memory_span span, int bytes) {
+    ll_writer *w = e->w;
+    ll_value mask = e->streaming_mask;
+    if (!e->may_stream.name && bytes % CPU_CACHE_LINE == 0) {
+        mask = ll_binary_with(w, "or", mask, CPU_CACHE_LINE - 1);
+    }
+    ll_value address = ll_cast(w, "ptrtoint", span.address, LL_I64);
+    ll_value is_unfit = ll_compare_with(w, "ne", ll_binary(w, "and", address, mask), 0);
+    return e->may_stream.name ? ll_binary(w, "or", is_unfit, ll_not(w, e->may_stream)) : is_unfit;
+}
+
 /* Output that outgrows the cache goes past it, which saves reading each line before writing it. */
 static void store_whole(emitter *e, memory_span span, ll_value elements, int count,
                         bool may_stream) {
@@ -160,10 +173,7 @@ static void store_whole(emitter *e, memory_span span, ll_value elements, int cou
         ll_store(w, ll_slice(w, elements, 0, count), span.address, array->store_notes);
         return;
     }
-    ll_value address = ll_cast(w, "ptrtoint", span.address, LL_I64);
-    ll_value is_cached =
-        ll_compare_with(w, "ne", ll_binary(w, "and", address, e->streaming_mask), 0);
-    ll_choice choice = ll_if(w, is_cached, false);
+    ll_choice choice = ll_if(w, stays_cached(e, span, count * elements.type.bits / 8), false);
     ll_store(w, ll_slice(w, elements, 0, count), span.address, array->store_notes);
     ll_else(w, &choice, LL_NONE);
     int lanes = 8 * e->variant->vector_bytes / elements.type.bits;

@@ -10,6 +10,8 @@
 enum {
     STRIP_ELEMENTS = 32, /* Few enough rows of the other arrays that prefetching follows them. */
     VECTORS_WORTH_ALIGNING = 8,
+    UNITS_WORTH_STREAMING = 32, /* A unit is a vector or a cache line, whichever is longer. */
+    UNITS_WORTH_MIXING = 256,
     LARGEST_RUN_BODY = 128, /* Beside a larger one, the loops cost little. */
     SQUARE_SHIFT = 4,
     DEEPEST_INDEX = 16
@@ -23,6 +25,9 @@ typedef struct row {
     /* Rows shorter than a vector share one pass through the loops around the masked body. */
     ir_op *run_length; /* How many such rows follow along `run_axis`, or 1; NULL if never more. */
     int run_axis;
+    /* The iterations whose stores may go past the cache; NULL for all. */
+    ir_op *first_streamed;
+    ir_op *streamed_count;
 } row;
 
 static bool is_store(const ir_op *op) {
@@ -65,13 +70,17 @@ static ir_op *compute_early(loop_nest *n, const ir_op *value, ir_op *const *indi
                    value->operand_count);
 }
 
-/* How many iterations come before the main store is aligned, or 0 if that is not worth it. */
-static ir_op *count_head(loop_nest *n, const row *r, ir_op *tile_top) {
+/* The store that rows are aligned to. */
+typedef struct main_store {
+    int per_line;       /* Of its elements. */
+    ir_op *before_line; /* How many iterations come before it starts a line; NULL if unknown. */
+} main_store;
+
+static main_store find_main_store(loop_nest *n, const row *r, ir_op *tile_top) {
     const cpu_schedule *schedule = &n->program.schedule;
     const ir_op *store = cpu_find_unit_access(&n->along_rows, n->parallel, is_store);
-    ir_op *none = nest_number(n, 0);
     if (!store || schedule->row_dimension > 0) {
-        return none;
+        return (main_store){0};
     }
     ir_op *first[MAX_FOREACH_AXES];
     for (int axis = 0; axis < n->parallel->foreach->axis_count; axis++) {
@@ -84,23 +93,68 @@ static ir_op *count_head(loop_nest *n, const row *r, ir_op *tile_top) {
     int budget = DEEPEST_INDEX;
     ir_op *offset = compute_early(n, store->operands[1], first, &budget);
     if (!offset) {
-        return none;
+        return (main_store){0};
     }
     int size = ir_type_size(store->operands[0]->type);
-    int width = nest_row_width(n);
     int per_line = CPU_CACHE_LINE / size;
     ir_op *start = nest_op_with(n, IR_SHR, nest_array_address(n, store->operands[0]),
                                 __builtin_ctz((unsigned)size));
-    ir_op *head = nest_bounded(n, nest_op(n, IR_SUB, none, nest_op(n, IR_ADD, start, offset)),
-                               width < per_line ? width : per_line);
+    ir_op *negated = nest_op(n, IR_SUB, nest_number(n, 0), nest_op(n, IR_ADD, start, offset));
+    return (main_store){per_line, nest_bounded(n, negated, per_line)};
+}
+
+/* A head that runs lane by lane needs a longer row to repay it. */
+static int64_t shortest_aligned_row(const loop_nest *n) {
+    int64_t width = nest_row_width(n);
+    bool is_scalar = n->program.schedule.has_scalar_tail && reads_own_writes(n, n->parallel);
+    return (is_scalar ? width : 1) * VECTORS_WORTH_ALIGNING * width;
+}
+
+/* How many iterations come before the main store is aligned, or 0 if that is not worth it. */
+static ir_op *count_head(loop_nest *n, const row *r, main_store store) {
+    ir_op *none = nest_number(n, 0);
+    if (!store.before_line) {
+        return none;
+    }
+    ir_op *head = nest_bounded(n, store.before_line, nest_row_width(n));
     ir_op *length = nest_op(n, IR_SUB, r->end, r->begin);
-    /* A head that runs lane by lane needs a longer row to repay it. */
-    bool is_scalar = schedule->has_scalar_tail && reads_own_writes(n, n->parallel);
-    int64_t shortest = (int64_t)(is_scalar ? width : 1) * VECTORS_WORTH_ALIGNING * width;
-    return ir_select(n->builder, nest_op_with(n, IR_LT, length, shortest), none, head);
+    ir_op *is_short = nest_op_with(n, IR_LT, length, shortest_aligned_row(n));
+    return ir_select(n->builder, is_short, none, head);
+}
+
+/* A line that gets both streamed and ordinary stores is very slow to write. So a row with
+ * ragged ends streams only the whole lines that the vectors at its ends do not touch. Where its
+ * lines are unknown, it must be long enough to repay two mixed ones. */
+static void choose_streamed_part(loop_nest *n, row *r, main_store store) {
+    int width = nest_row_width(n);
+    int64_t unit = store.per_line > width ? store.per_line : width;
+    ir_op *zero = nest_number(n, 0);
+    ir_op *before_line = store.before_line ? store.before_line : zero;
+    ir_op *length = nest_op(n, IR_SUB, r->end, r->begin);
+    ir_op *left_over = nest_bounded(n, nest_op(n, IR_OR, before_line, length), unit);
+    ir_op *is_even = nest_op(n, IR_EQ, left_over, zero);
+    ir_op *margin = nest_op_with(n, IR_ADD, before_line, unit);
+    ir_op *inner = nest_op_with(n, IR_SUB, nest_op(n, IR_SUB, length, margin), unit);
+    int64_t shortest = unit * (store.before_line ? UNITS_WORTH_STREAMING : UNITS_WORTH_MIXING);
+    int64_t shortest_aligned = shortest_aligned_row(n);
+    shortest = shortest > shortest_aligned ? shortest : shortest_aligned;
+    inner = ir_select(n->builder, nest_op_with(n, IR_LT, length, shortest), zero,
+                      nest_op_with(n, IR_AND, inner, -unit));
+    r->first_streamed = nest_op(n, IR_ADD, r->begin, ir_select(n->builder, is_even, zero, margin));
+    r->streamed_count = ir_select(n->builder, is_even, length, inner);
+}
+
+static void limit_streaming(loop_nest *n, const row *r, ir_op *position) {
+    ir_builder *b = n->builder;
+    ir_op *place = ir_convert(b, IR_U64, nest_op(n, IR_SUB, position, r->first_streamed));
+    ir_op *is_inside = nest_op(n, IR_LT, place, ir_convert(b, IR_U64, r->streamed_count));
+    ir_emit(b, IR_STREAM_IF, IR_VOID, 0, &is_inside, 1);
 }
 
 static void run_vector(loop_nest *n, row *r, ir_op *position) {
+    if (r->streamed_count) {
+        limit_streaming(n, r, position);
+    }
     nest_place_vector(n, r->indices, position);
     nest_finish(n, r->indices, nest_body(n, r->indices, nest_neutrals(n)));
 }
@@ -255,7 +309,11 @@ static void run_part_of_row(loop_nest *n, const odometer *grid, ir_op *const *di
     r.begin = nest_op_with(n, IR_MUL, first, nest_row_width(n));
     r.end = nest_op_with(n, IR_MUL, nest_op(n, IR_ADD, first, vectors), nest_row_width(n));
     r.end = nest_op(n, IR_MIN, r.end, nest_extent(n, nest_row_axis(n)));
-    run_row(n, &r, count_head(n, &r, tile_top));
+    main_store store = find_main_store(n, &r, tile_top);
+    if (!schedule->is_tiled && nest_row_width(n) > 1) {
+        choose_streamed_part(n, &r, store);
+    }
+    run_row(n, &r, count_head(n, &r, store));
 }
 
 static odometer make_grid(loop_nest *n) {
