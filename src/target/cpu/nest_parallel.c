@@ -250,40 +250,56 @@ static void run_overlapping_vectors(loop_nest *n, row *r, ir_op *first_head) {
     ir_end(b);
 }
 
-static void run_row(loop_nest *n, row *r, ir_op *first_head) {
+/* Whether a tile at an edge moves inwards until it is whole. It may then overlap another worker's,
+ * which is harmless: a tiled body has no branches, so both end by storing the same values. */
+static bool tiles_overlap(const loop_nest *n) {
+    return n->program.schedule.is_tiled && !reads_own_writes(n, n->parallel);
+}
+
+static void run_with_partial_ends(loop_nest *n, row *r, ir_op *first_head, bool has_whole_vectors) {
     ir_builder *b = n->builder;
-    const cpu_schedule *schedule = &n->program.schedule;
-    int64_t extent = cpu_constant_extent(n->parallel, nest_row_axis(n));
     ir_op *zero = nest_number(n, 0);
     ir_op *width = nest_number(n, nest_row_width(n));
-    if (!r->tile_height && (nest_row_width(n) == 1 || extent % nest_row_width(n) == 0) &&
-        (extent < 64 * nest_row_width(n) || ir_is_value(first_head, 0))) {
-        run_whole_vectors(n, r, r->begin, r->end);
-        return;
-    }
-    bool has_whole_vectors = schedule->has_full_body && (extent < 0 || extent >= nest_row_width(n));
-    if (has_whole_vectors && !r->tile_height && !reads_own_writes(n, n->parallel)) {
-        run_overlapping_vectors(n, r, first_head);
-        return;
-    }
     ir_op *loop = ir_begin_loop(b, (ir_op *[]){r->begin, first_head}, 2);
     ir_op *position = ir_argument(b, 0);
     ir_op *head = ir_argument(b, 1);
     ir_op *has_head = nest_op(n, IR_NE, head, zero);
+    ir_op *needs_mask = has_head;
+    if (r->tile_height) {
+        ir_op *is_low = nest_op_with(n, IR_LT, r->tile_height, n->program.schedule.widths[1]);
+        needs_mask = nest_op(n, IR_OR, has_head, is_low);
+    }
     if (has_whole_vectors) {
-        ir_op *needs_mask = has_head;
-        if (r->tile_height) {
-            needs_mask = nest_op(n, IR_OR, has_head,
-                                 nest_op_with(n, IR_LT, r->tile_height, schedule->widths[1]));
-        }
         position = run_whole_vectors(n, r, position, ir_select(b, needs_mask, zero, r->end));
     }
     nest_exit_if(n, nest_op(n, IR_LE, r->end, position), loop, NULL, 0);
-    ir_op *step = ir_select(b, has_head, head, width);
+    ir_op *last_start = nest_op(n, IR_SUB, r->end, width);
+    ir_op *steps_back = ir_integer(b, IR_BOOL, false);
+    if (has_whole_vectors && tiles_overlap(n)) {
+        steps_back = nest_op(n, IR_AND, ir_unary(b, IR_NOT, needs_mask),
+                             nest_op(n, IR_LE, zero, last_start));
+    }
+    ir_begin_if(b, ir_unary(b, IR_NOT, steps_back));
     run_partial_vector(n, r, position,
                        ir_select(b, has_head, head, nest_op(n, IR_SUB, r->end, position)));
-    ir_repeat(b, (ir_op *[]){nest_op(n, IR_ADD, position, step), zero});
     ir_end(b);
+    ir_op *next = nest_op(n, IR_ADD, position, ir_select(b, has_head, head, width));
+    ir_repeat(b, (ir_op *[]){ir_select(b, steps_back, last_start, next), zero});
+    ir_end(b);
+}
+
+static void run_row(loop_nest *n, row *r, ir_op *first_head) {
+    int64_t extent = cpu_constant_extent(n->parallel, nest_row_axis(n));
+    int64_t width = nest_row_width(n);
+    bool has_whole_vectors = n->program.schedule.has_full_body && (extent < 0 || extent >= width);
+    if (!r->tile_height && (width == 1 || extent % width == 0) &&
+        (extent < 64 * width || ir_is_value(first_head, 0))) {
+        run_whole_vectors(n, r, r->begin, r->end);
+    } else if (has_whole_vectors && !r->tile_height && !reads_own_writes(n, n->parallel)) {
+        run_overlapping_vectors(n, r, first_head);
+    } else {
+        run_with_partial_ends(n, r, first_head, has_whole_vectors);
+    }
 }
 
 /* `digits` are the outer axes, then for tiles the strip and the tile, then the first vector. */
@@ -302,7 +318,12 @@ static void run_part_of_row(loop_nest *n, const odometer *grid, ir_op *const *di
         ir_op *strip_start = nest_op(n, IR_MUL, digits[digit], grid->sizes[grid->count - 1]);
         first = nest_op(n, IR_ADD, first, strip_start);
         tile_top = nest_op_with(n, IR_MUL, digits[digit + 1], schedule->widths[1]);
-        r.tile_height = nest_op(n, IR_SUB, nest_extent(n, schedule->axes[1]), tile_top);
+        ir_op *height = nest_extent(n, schedule->axes[1]);
+        if (tiles_overlap(n)) {
+            ir_op *last_top = nest_op_with(n, IR_SUB, height, schedule->widths[1]);
+            tile_top = nest_op_with(n, IR_MAX, nest_op(n, IR_MIN, tile_top, last_top), 0);
+        }
+        r.tile_height = nest_op(n, IR_SUB, height, tile_top);
         r.indices[schedule->axes[1]] =
             nest_op(n, IR_ADD, tile_top, ir_convert(n->builder, IR_I64, nest_lane_place(n, 1)));
     }
