@@ -202,6 +202,15 @@ static void streamed_rows_of_any_alignment_are_whole(void **state) {
     on_each_variant(check_streaming);
 }
 
+static void few_threads_count_on_a_share_of_a_large_cache(void **state) {
+    (void)state;
+    const double mebibyte = 1 << 20;
+    assert_true(cpu_usable_cache(260 * mebibyte, 2) == 32 * mebibyte);
+    assert_true(cpu_usable_cache(260 * mebibyte, 16) == 64 * mebibyte);
+    assert_true(cpu_usable_cache(260 * mebibyte, 96) == 260 * mebibyte);
+    assert_true(cpu_usable_cache(8 * mebibyte, 16) == 8 * mebibyte);
+}
+
 static void perf_is_told_the_names_of_tasks(void **state) {
     (void)state;
     char path[64];
@@ -240,6 +249,7 @@ int main(void) {
         cmocka_unit_test(float_sums_are_pairwise_and_ignore_the_thread_count),
         cmocka_unit_test(atomics_lose_no_update),
         cmocka_unit_test(streamed_rows_of_any_alignment_are_whole),
+        cmocka_unit_test(few_threads_count_on_a_share_of_a_large_cache),
         cmocka_unit_test(perf_is_told_the_names_of_tasks),
         cmocka_unit_test(unknown_variants_and_damaged_images_are_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);

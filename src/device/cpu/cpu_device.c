@@ -4,6 +4,7 @@
 
 #include "ir/cpu_variant.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,8 @@
 
 enum {
     TRANSFER_CHUNK = 256 << 10,
-    USUAL_LAST_CACHE = 32 << 20
+    USUAL_LAST_CACHE = 32 << 20,
+    MOST_CACHE_PER_THREAD = 4 << 20
 };
 
 typedef struct transfer {
@@ -136,7 +138,7 @@ static void write_title(device *self) {
 
 /* The kernel's figure is that of the cache which this core can use; sysconf may give the sum over
  * a whole package. */
-static double last_cache_bytes(void) {
+static double reported_last_cache(void) {
     char line[32] = "";
     FILE *file = fopen("/sys/devices/system/cpu/cpu0/cache/index3/size", "re");
     if (file) {
@@ -147,6 +149,10 @@ static double last_cache_bytes(void) {
     }
     long kibibytes = strtol(line, NULL, 10);
     return kibibytes > 0 ? 1024.0 * (double)kibibytes : USUAL_LAST_CACHE;
+}
+
+double cpu_usable_cache(double reported_bytes, int threads) {
+    return fmin(reported_bytes, fmax(USUAL_LAST_CACHE, (double)threads * MOST_CACHE_PER_THREAD));
 }
 
 tdl_status cpu_device_open(const char *variant, device **opened) {
@@ -173,7 +179,7 @@ tdl_status cpu_device_open(const char *variant, device **opened) {
         return TDL_ERROR_MEMORY;
     }
     cpu->pool_threads = thread_pool_thread_count(cpu->pool);
-    cpu->last_cache_bytes = last_cache_bytes();
+    cpu->last_cache_bytes = cpu_usable_cache(reported_last_cache(), cpu->pool_threads);
     cpu->base.operations = &operations;
     memcpy(&cpu->base.description, &description, sizeof description);
     cpu->base.threads = cpu->pool_threads;

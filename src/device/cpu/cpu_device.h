@@ -31,6 +31,12 @@ struct device_code {
     uint64_t arguments[];    /* Of the launch in progress. */
 };
 
+/* cpu_device.c */
+
+/* How much of the last cache to count on. A few threads on a large server, as in a virtual machine
+ * or a container, are told of the whole package's cache but share it with every other core. */
+double cpu_usable_cache(double reported_bytes, int threads);
+
 /* cpu_code.c */
 tdl_status cpu_code_load(device *self, const void *bytes, size_t size, const char *name,
                          device_code **code);
